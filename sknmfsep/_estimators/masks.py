@@ -1,0 +1,30 @@
+"""From the sources' models to masks."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from .._runtime.arrays import TINY, Array, namespace, power
+
+
+def source_slices(sizes: Sequence[int]) -> list[slice]:
+    """Return where each source's atoms lie in a stacked dictionary."""
+    return [slice(start, stop) for start, stop in pairwise(np.cumsum([0, *sizes]).tolist())]
+
+
+def soft_masks(parts: Array, exponent: float) -> Array:
+    """Share each bin among the sources on the first axis; equally where all are silent."""
+    xp = namespace(parts)
+    ratios = parts + TINY**2
+    # Ratios of at most one cannot overflow, and the largest cannot underflow.
+    ratios /= xp.max(ratios, axis=0)
+    weights = power(ratios, exponent)
+    weights /= xp.sum(weights, axis=0)
+    return weights
+
+
+def magnitude_gains(parts: Array, frames: Array, feature_power: float) -> Array:
+    """Return the gains that give the mixture each source's magnitudes, and leave its phase."""
+    floor = namespace(frames).mean(frames, axis=1, keepdims=True) * 1e-4 + TINY**2
+    return power(parts / (frames + floor), 1 / feature_power)

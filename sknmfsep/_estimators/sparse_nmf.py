@@ -1,0 +1,232 @@
+"""The solver as a stand-in for scikit-learn's NMF."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+from tqdm.auto import tqdm
+
+from .._clips.validation import as_float, check_finite
+from .._nmf.coding import encode
+from .._nmf.divergence import Divergence
+from .._nmf.matrix import factorise
+from .._nmf.updates import Dictionary, Objective
+from .._runtime.arrays import Array, cast, is_array, namespace, to_numpy
+from .._runtime.parameters import check_choice, check_integer, check_number, check_seed
+from .._runtime.threads import threads
+
+
+class SparseNMF(TransformerMixin, BaseEstimator):
+    """Non-negative matrix factorisation with unit-norm atoms and sparse activations.
+
+    Finds ``X ~ transform(X) @ components_``. The result does not depend on the scale of `X`.
+
+    Parameters
+    ----------
+    n_components : int, default=None
+        Atoms, fixed ones included. None means those of `fixed_components`, or else n_features.
+    divergence : {"kullback-leibler", "euclidean", "itakura-saito"} or float, default="kullback-leibler"
+        The measure of fit; a number is the beta of a beta divergence.
+    sparsity : float, default=0.0
+        The L1 weight on the activations, relative to each row's norm; about 0 to 1.
+    fixed_components : array of shape (n_fixed, n_features), default=None
+        Atoms that are held. They come first in `components_`, scaled to unit norm.
+    solver : {"accelerated", "mu"}, default="accelerated"
+        Extrapolated updates on mini-batches, or plain multiplicative updates from a random start.
+    max_iter : int, default=200
+        The most passes over the rows.
+    transform_max_iter : int, default=None
+        The updates of each row's activations in `transform`. None means 12, or 60 for the cheaper
+        Euclidean updates; 200 with the "mu" solver.
+    tol : float, default=1e-4
+        Learning stops once a pass lowers the loss by less than this share.
+    random_state : int or RandomState, default=None
+        Seeds the order of the rows and the first atoms.
+    n_jobs : int, default=None
+        Threads. None means as many as BLAS may use.
+    verbose : bool, default=False
+        Whether to show a progress bar.
+
+    Attributes
+    ----------
+    components_ : array of shape (n_components, n_features)
+        The atoms, each of unit norm.
+    loss_curve_ : ndarray of shape (n_iter_,)
+        The objective after each pass, up to a constant factor. On more than 8,000 rows the
+        accelerated solver measures it on a fixed part of them.
+    n_iter_ : int
+        The passes that were run.
+    n_features_in_ : int
+        The number of columns.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sknmfsep import SparseNMF
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.random((200, 3)) @ rng.random((3, 20))
+    >>> nmf = SparseNMF(3, random_state=0)
+    >>> bool(np.abs(nmf.inverse_transform(nmf.fit_transform(X)) - X).mean() < 0.02)
+    True
+    """
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        divergence: str | float = "kullback-leibler",
+        sparsity: float = 0.0,
+        fixed_components: Any = None,
+        solver: str = "accelerated",
+        max_iter: int = 200,
+        transform_max_iter: int | None = None,
+        tol: float = 1e-4,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.n_components = n_components
+        self.divergence = divergence
+        self.sparsity = sparsity
+        self.fixed_components = fixed_components
+        self.solver = solver
+        self.max_iter = max_iter
+        self.transform_max_iter = transform_max_iter
+        self.tol = tol
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def _matrix(self, X: Any, *, reset: bool) -> Array:
+        if is_array(X) and namespace(X) is not np:
+            X = as_float(X, "X", keep_double=True)
+            if X.ndim != 2 or 0 in X.shape:
+                raise ValueError(f"X must be a non-empty 2-D array; got shape {tuple(X.shape)}.")
+            check_finite(X, "X")
+            validate_data(self, X, reset=reset, skip_check_array=True)
+        else:
+            X = validate_data(self, X, reset=reset, dtype=[np.float64, np.float32], order="C")
+        if namespace(X).min(X) < 0:
+            raise ValueError("Negative values in data passed to SparseNMF; pass magnitudes.")
+        return X
+
+    def _fixed(self, n_features: int) -> np.ndarray | None:
+        if self.fixed_components is None:
+            return None
+        fixed = check_array(to_numpy(self.fixed_components), input_name="fixed_components")
+        if fixed.shape[1] != n_features or fixed.min() < 0 or not fixed.any(axis=1).all():
+            raise ValueError(
+                f"fixed_components must hold non-negative, non-zero rows of {n_features} features."
+            )
+        return fixed / fixed.max(axis=1, keepdims=True)
+
+    def _objective(self) -> Objective:
+        check_choice(self.solver, "solver", ("accelerated", "mu"))
+        sparsity = check_number(self.sparsity, "sparsity")
+        return Objective(Divergence.named(self.divergence), sparsity, 0.0, self.solver != "mu")
+
+    def _transform_steps(self, objective: Objective) -> int:
+        if self.transform_max_iter is not None:
+            return check_integer(self.transform_max_iter, "transform_max_iter")
+        if not objective.accelerated:
+            return 200
+        return 60 if objective.divergence.beta == 2 else 12
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn the atoms.
+
+        Parameters
+        ----------
+        X : array of shape (n_samples, n_features)
+            Non-negative data. float32 is twice as fast as float64.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        self : SparseNMF
+            The fitted model.
+        """
+        objective, max_iter = self._objective(), check_integer(self.max_iter, "max_iter")
+        self._transform_steps(objective)
+        X = self._matrix(X, reset=True)
+        fixed = self._fixed(X.shape[1])
+        n_atoms = X.shape[1] if fixed is None else len(fixed)
+        if self.n_components is not None:
+            n_atoms = check_integer(self.n_components, "n_components", 1 if fixed is None else n_atoms)
+        with threads(self.n_jobs), tqdm(total=max_iter, disable=not self.verbose) as progress:
+            learned = factorise(
+                X,
+                n_atoms,
+                fixed,
+                objective,
+                max_iter=max_iter,
+                tol=check_number(self.tol, "tol"),
+                seed=check_seed(self.random_state),
+                on_pass=progress.update,
+            )
+        self.components_ = learned.atoms
+        self.loss_curve_, self.n_iter_ = np.array(learned.losses), len(learned.losses)
+        return self
+
+    def transform(self, X: Any) -> Array:
+        """Find the activations of each row, with the atoms held.
+
+        Parameters
+        ----------
+        X : array of shape (n_samples, n_features)
+            Non-negative data.
+
+        Returns
+        -------
+        activations : array of shape (n_samples, n_components)
+            Non-negative.
+        """
+        check_is_fitted(self, "components_")
+        X, objective = self._matrix(X, reset=False), self._objective()
+        penalty = objective.sparsity * objective.divergence.unit_penalty(X.shape[1])
+        dictionary = Dictionary(cast(self.components_, X), penalty)
+        with threads(self.n_jobs):
+            return encode(X, dictionary, objective, self._transform_steps(objective))
+
+    def inverse_transform(self, X: Any) -> Array:
+        """Return the data that activations stand for.
+
+        Parameters
+        ----------
+        X : array of shape (n_samples, n_components)
+            Activations.
+
+        Returns
+        -------
+        model : array of shape (n_samples, n_features)
+            Their product with the atoms.
+        """
+        check_is_fitted(self, "components_")
+        X = X if is_array(X) and namespace(X) is not np else check_array(X, dtype=[float, "f4"])
+        return X @ cast(self.components_, X)
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Name the output columns.
+
+        Parameters
+        ----------
+        input_features : array of str, default=None
+            Only checked against the columns seen in `fit`.
+
+        Returns
+        -------
+        names : ndarray of str
+            ``sparsenmf0``, ``sparsenmf1`` and so on.
+        """
+        check_is_fitted(self, "components_")
+        OneToOneFeatureMixin.get_feature_names_out(self, input_features)
+        return np.array([f"sparsenmf{i}" for i in range(self.components_.shape[0])], dtype=object)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.positive_only = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags

@@ -1,0 +1,80 @@
+"""What one dictionary sees of a front end's features."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from .._runtime.arrays import Array, cast, namespace, take
+from ..frontends import FrontEnd
+from ..frontends._levels import stack_levels
+
+
+@dataclass(frozen=True)
+class View:
+    """The lowest `n_levels` side by side, at the frame rate of `level` (counted from zero).
+
+    Runs of first-level features are summed into bands of the given `widths`. High harmonics move
+    too fast for atoms to follow, so this costs no quality and saves most of the work.
+    """
+
+    level: int
+    n_levels: int
+    context: int
+    widths: tuple[int, ...]
+
+    @classmethod
+    def of(
+        cls, front_end: FrontEnd, level: int, n_levels: int, context: int, resolution: float | None
+    ) -> "View":
+        """Return the view whose bands are at most ``frequency / resolution`` wide."""
+        frequencies = front_end.frequencies_[front_end.orders_ == 1]
+        if resolution is None or level or len(frequencies) < 2:
+            return cls(level, n_levels, context, (1,) * len(frequencies))
+        spacings = np.abs(np.gradient(frequencies)) + 1e-9
+        allowed = np.maximum(frequencies / (resolution * spacings) + 1e-6, 1)
+        widths, start = [], 0
+        while start < len(frequencies):
+            widths.append(int(min(allowed[start], len(frequencies) - start)))
+            start += widths[-1]
+        return cls(level, n_levels, context, tuple(widths))
+
+    @property
+    def n_bands(self) -> int:
+        """How many bands the first level becomes."""
+        return len(self.widths)
+
+    @cached_property
+    def _band_of(self) -> np.ndarray:
+        return np.repeat(np.arange(self.n_bands), self.widths)
+
+    @cached_property
+    def _membership(self) -> np.ndarray:
+        return (self._band_of[:, None] == np.arange(self.n_bands)).astype(np.float32)
+
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        return View, (self.level, self.n_levels, self.context, self.widths)
+
+    def pool(self, frames: Array) -> Array:
+        """Sum first-level features into bands."""
+        merged = self.n_bands < len(self._band_of)
+        return frames @ cast(self._membership, frames) if merged else frames
+
+    def spread(self, values: Array) -> Array:
+        """Give every first-level feature its band's value; later columns stay as they are."""
+        if self.n_bands == len(self._band_of):
+            return values
+        later = np.arange(self.n_bands, values.shape[-1])
+        return take(values, np.concatenate([self._band_of, later]), axis=values.ndim - 1)
+
+    def frames(self, levels: Sequence[Array], hops: Sequence[int]) -> Array:
+        """Return the view's frames, before any context is added."""
+        return stack_levels([self.pool(levels[0]), *levels[1 : self.n_levels]], hops, self.level)
+
+    def unpool(self, atoms: Array) -> Array:
+        """Return atoms over the front end's own features, each band shared out evenly."""
+        xp = namespace(atoms)
+        by_lag = xp.reshape(atoms, (atoms.shape[0], self.context, -1))
+        widths = np.concatenate([self.widths, np.ones(by_lag.shape[2] - self.n_bands)])
+        return xp.reshape(self.spread(by_lag / cast(widths, atoms)), (atoms.shape[0], -1))

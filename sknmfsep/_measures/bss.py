@@ -1,0 +1,290 @@
+"""BSS Eval and scale-invariant SDR.
+
+BSS Eval projects an estimate on delayed copies of the references. The energy of a projection is
+``c' R^-1 c``, for the references' correlations ``R`` and the estimate's ``c``, so no projected
+signal is ever formed.
+"""
+
+import warnings
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import linalg, optimize
+from scipy.fft import next_fast_len
+
+from .._runtime.arrays import Array, fft_namespace, full, move, namespace, spans, to_numpy
+from .._runtime.parameters import check_choice, check_integer
+from .._runtime.state import borrowed_warnings
+from .._runtime.threads import parallel_map, threads
+from .pairs import check_pair, unflatten, unit_peak, with_conventions
+
+FLOOR_DB, CEILING_DB = -100.0, 150.0
+_CHUNK = 2**17
+
+
+class BSSEval(NamedTuple):
+    """Signal-to-distortion, -interference and -artefact ratios in dB, one value a source."""
+
+    sdr: Array
+    sir: Array
+    sar: Array
+
+
+def _decibels(signal: np.ndarray, noise: np.ndarray) -> np.ndarray:
+    ratio = np.maximum(signal, 1e-300) / np.maximum(noise, 1e-200)
+    return np.clip(10 * np.log10(ratio), FLOOR_DB, CEILING_DB)
+
+
+def _correlate(references: Array, signals: Array, n_lags: int) -> np.ndarray:
+    """Return ``out[i, j, lag] = sum(references[i, t] * signals[j, t + lag])``.
+
+    `signals` follow the references themselves on the second axis. Short transforms, summed
+    before their one inverse, stay in cache and cost less than one long one.
+    """
+    xp, fft = namespace(references), fft_namespace(references)
+    n_references, length = references.shape
+    hop = next_fast_len(2 * n_lags, real=True)
+    alternating = move((-1.0) ** np.arange(hop + 1), references)
+    total = None
+    for chunk in spans(length, _CHUNK // hop * hop or hop):
+        count, stop = -(-(chunk.stop - chunk.start) // hop), min(chunk.stop + hop, length)
+        padded = full((n_references + signals.shape[0], (count + 1) * hop), 0.0, references)
+        padded[:n_references, : stop - chunk.start] = references[:, chunk.start : stop]
+        padded[n_references:, : stop - chunk.start] = signals[:, chunk.start : stop]
+        spectra = fft.rfft(xp.reshape(padded, (-1, count + 1, hop)), n=2 * hop)
+        # A block followed by the next, which is a delay of half the transform.
+        doubled = spectra[:, 1:, :] * alternating
+        doubled += spectra[:, :-1, :]
+        conjugates = xp.conj(spectra[:n_references, :-1, :])
+        part = xp.stack([xp.sum(conjugates[i, ...] * doubled, axis=1) for i in range(n_references)])
+        total = part if total is None else total + part
+    return to_numpy(fft.irfft(total, n=2 * hop)[..., :n_lags])
+
+
+def _least_squares_energy(gram: np.ndarray, correlations: np.ndarray) -> np.ndarray:
+    """For references whose delayed copies are not independent."""
+    values, vectors = linalg.eigh(gram)
+    kept = values > values[-1] * 1e-13
+    return ((vectors[:, kept].T @ correlations) ** 2 / values[kept, None]).sum(axis=0)
+
+
+def _own_energy(autocorrelation: np.ndarray, correlation: np.ndarray, total: float) -> float:
+    """Return the energy of an estimate's projection on one reference."""
+    try:
+        taps = linalg.solve_toeplitz(autocorrelation, correlation, check_finite=False)
+        energy = float(correlation @ taps)
+        # Levinson's recursion loses its accuracy as the taps blow up.
+        if 0 <= energy <= total * (1 + 1e-9) and taps @ taps * autocorrelation[0] < 1e6 * total:
+            return energy
+    except linalg.LinAlgError:
+        pass
+    return float(_cholesky_energy(linalg.toeplitz(autocorrelation), correlation[:, None])[0])
+
+
+def _cholesky_energy(gram: np.ndarray, correlations: np.ndarray) -> np.ndarray:
+    try:
+        # The transpose of a symmetric matrix is itself, in the order that LAPACK wants.
+        factor, _ = linalg.cho_factor(gram.T, lower=True, check_finite=False)
+    except linalg.LinAlgError:
+        return _least_squares_energy(gram, correlations)
+    whitened = linalg.solve_triangular(factor, correlations, lower=True, check_finite=False)
+    return (whitened**2).sum(axis=0)
+
+
+def _joint_energy(correlations: np.ndarray, heard: np.ndarray) -> np.ndarray:
+    """Return the energy of each estimate's projection on all references."""
+    n_sources, _, n_lags = correlations.shape
+    kept = np.flatnonzero(heard)
+    gram = np.empty((len(kept), n_lags, len(kept), n_lags))
+    for row, i in enumerate(kept):
+        for column, j in enumerate(kept):
+            lags = np.concatenate([correlations[i, j, :0:-1], correlations[j, i]])
+            gram[row, :, column] = np.lib.stride_tricks.sliding_window_view(lags, n_lags)[::-1]
+    crossed = correlations[kept, n_sources:].transpose(0, 2, 1).reshape(-1, n_sources)
+    return _cholesky_energy(gram.reshape(len(crossed), -1), crossed)
+
+
+def _energies(audio: Array) -> np.ndarray:
+    return to_numpy(namespace(audio).vecdot(audio, audio))
+
+
+def _sdr_of_one(reference: Array, estimate: Array, n_lags: int) -> float:
+    (reference, heard), (estimate, answered) = unit_peak(reference), unit_peak(estimate)
+    if not bool(heard):
+        return np.nan
+    if not bool(answered):
+        return FLOOR_DB
+    correlations = _correlate(reference[None, :], estimate[None, :], n_lags)[0]
+    total = float(_energies(estimate))
+    target = np.array(_own_energy(correlations[0], correlations[1], total))
+    return float(_decibels(target, total - target))
+
+
+def _bss_of_one(reference: Array, estimate: Array, n_lags: int, permute: bool) -> np.ndarray:
+    (reference, heard), (estimate, answered) = unit_peak(reference), unit_peak(estimate)
+    heard, answered, count = to_numpy(heard), to_numpy(answered), reference.shape[0]
+    if not heard.any():
+        return np.full((3, count), np.nan)
+    correlations, totals = _correlate(reference, estimate, n_lags), _energies(estimate)
+    joint = _joint_energy(correlations, heard)
+    target = np.zeros((count, count))
+    for i, j in zip(*np.nonzero(np.outer(heard, answered) & (permute | np.eye(count, dtype=bool)))):
+        target[i, j] = _own_energy(correlations[i, i], correlations[i, count + j], totals[j])
+    scores = np.array(
+        [
+            _decibels(target, totals - target),
+            _decibels(target, joint - target),
+            np.tile(_decibels(joint, totals - joint), (count, 1)),
+        ]
+    )
+    scores = np.where(answered, scores, FLOOR_DB)
+    order = optimize.linear_sum_assignment(-scores[1])[1] if permute else np.arange(count)
+    return np.where(heard, scores[:, np.arange(count), order], np.nan)
+
+
+def _mir_eval_of_one(reference: Array, estimate: Array, n_lags: int, permute: bool) -> np.ndarray:
+    if n_lags != 512:
+        raise ValueError("mir_eval's filter has 512 taps; leave filter_length at that.")
+    (reference, heard), (estimate, answered) = (unit_peak(to_numpy(a)) for a in (reference, estimate))
+    scores = np.full((3, len(reference)), np.nan)
+    if heard.any():
+        # mir_eval refuses silence, so a failed estimate has a stand-in whose score is dropped.
+        estimate = np.where(answered[:, None], estimate, reference)
+        with borrowed_warnings():
+            warnings.simplefilter("ignore", FutureWarning)
+            from mir_eval.separation import bss_eval_sources
+
+            *found, order = bss_eval_sources(reference[heard], estimate[heard], permute)
+        scores[:, heard] = np.where(answered[heard][order], found, FLOOR_DB)
+    return np.clip(scores, FLOOR_DB, CEILING_DB)
+
+
+def bss_eval(
+    reference: Any,
+    estimate: Any,
+    *,
+    permute: bool = False,
+    filter_length: int = 512,
+    backend: str = "native",
+) -> BSSEval:
+    """Return BSS Eval's SDR, SIR and SAR (Vincent, Gribonval and Févotte 2006).
+
+    Parameters
+    ----------
+    reference, estimate : array of shape (..., n_sources, n_samples)
+        The true and the estimated sources.
+    permute : bool, default=False
+        Whether to match estimates to references by the best mean SIR. That hides swapped outputs.
+    filter_length : int, default=512
+        The taps of the filter that an estimate may apply to its source without penalty.
+    backend : {"native", "mir_eval"}, default="native"
+        mir_eval gives the same values more slowly, for those who must cite it.
+
+    Returns
+    -------
+    sdr, sir, sar : array of shape (..., n_sources)
+        In dB, from -100 to 150. A silent reference gives NaN. A silent or non-finite estimate
+        gives -100.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sknmfsep.metrics import bss_eval
+    >>> sources = np.random.default_rng(0).normal(size=(2, 64000))
+    >>> bss_eval(sources, sources + 0.1 * sources[::-1]).sir.round()
+    array([20., 20.])
+    """
+    check_choice(backend, "backend", ("native", "mir_eval"))
+    n_lags = check_integer(filter_length, "filter_length")
+    reference, estimate = check_pair(reference, estimate)
+    xp, shape = namespace(reference), tuple(reference.shape)
+    flat = (-1, shape[-2] if len(shape) > 1 else 1, shape[-1])
+    references, estimates = xp.reshape(reference, flat), xp.reshape(estimate, flat)
+    of_one = _bss_of_one if backend == "native" else _mir_eval_of_one
+    with threads():
+        scores = parallel_map(
+            lambda i: of_one(references[i, ...], estimates[i, ...], n_lags, bool(permute)),
+            range(references.shape[0]),
+        )
+    return BSSEval(*(unflatten(move(one, reference), shape[:-1]) for one in np.stack(scores, 1)))
+
+
+def sdr(
+    reference: Any,
+    estimate: Any,
+    *,
+    permute: bool = False,
+    filter_length: int = 512,
+    backend: str = "native",
+) -> Array:
+    """Return BSS Eval's signal-to-distortion ratio alone, which is quicker than `bss_eval`.
+
+    Parameters
+    ----------
+    reference, estimate : array of shape (..., n_samples)
+        The true and the estimated sources.
+    permute : bool, default=False
+        Whether to match estimates to references first, as in `bss_eval`.
+    filter_length : int, default=512
+        The taps of the filter that an estimate may apply to its source without penalty.
+    backend : {"native", "mir_eval"}, default="native"
+        Which implementation to use.
+
+    Returns
+    -------
+    sdr : array of shape (...)
+        In dB, with the conventions of `bss_eval`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sknmfsep.metrics import sdr
+    >>> voice, noise = np.random.default_rng(0).normal(size=(2, 64000))
+    >>> round(float(sdr(voice, voice + 0.1 * noise)))
+    20
+    """
+    if permute or backend != "native":
+        return bss_eval(
+            reference, estimate, permute=permute, filter_length=filter_length, backend=backend
+        ).sdr
+    n_lags = check_integer(filter_length, "filter_length")
+    reference, estimate = check_pair(reference, estimate)
+    xp, shape = namespace(reference), tuple(reference.shape)
+    references, estimates = (xp.reshape(a, (-1, shape[-1])) for a in (reference, estimate))
+    with threads():
+        scores = parallel_map(
+            lambda i: _sdr_of_one(references[i, :], estimates[i, :], n_lags),
+            range(references.shape[0]),
+        )
+    return unflatten(move(np.array(scores), reference), shape[:-1])
+
+
+def si_sdr(reference: Any, estimate: Any, *, zero_mean: bool = False) -> Array:
+    """Return the scale-invariant SDR (Le Roux, Wisdom, Erdogan and Hershey 2019).
+
+    Parameters
+    ----------
+    reference, estimate : array of shape (..., n_samples)
+        The true and the estimated sources.
+    zero_mean : bool, default=False
+        Whether to remove each signal's mean first.
+
+    Returns
+    -------
+    si_sdr : array of shape (...)
+        In dB, with the conventions of `bss_eval`.
+
+    Examples
+    --------
+    >>> from sknmfsep.metrics import si_sdr
+    >>> round(float(si_sdr([1.0, 0.0], [10.0, 1.0])))
+    20
+    """
+    pair = [unit_peak(audio)[0] for audio in check_pair(reference, estimate)]
+    xp = namespace(pair[0])
+    if zero_mean:
+        pair = [audio - xp.mean(audio, axis=-1, keepdims=True) for audio in pair]
+    own, total = _energies(pair[0]), _energies(pair[1])
+    target = to_numpy(xp.vecdot(*pair)) ** 2 / np.where(own > 0, own, 1)
+    scores = with_conventions(np.asarray(_decibels(target, total - target)), own > 0, total > 0, FLOOR_DB)
+    return unflatten(move(scores, pair[0]), scores.shape)

@@ -1,0 +1,139 @@
+"""STOI and PESQ, through their packages, with our conventions for failure."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .._runtime.arrays import to_numpy
+from .._runtime.parameters import check_choice, check_integer
+from .._runtime.state import borrowed_generator, borrowed_warnings
+from .pairs import check_pair, unflatten, unit_peak
+
+STOI_FLOOR, PESQ_FLOOR, RAW_PESQ_FLOOR = -1.0, 1.0, -0.5
+
+# PESQ's C code overflows past 50 utterances, which cannot fit in less than 19 s.
+_PESQ_SECONDS = 15
+_STOI_SECONDS = 0.39
+
+
+def _score(
+    measure: Callable[[np.ndarray, np.ndarray], float],
+    reference: np.ndarray,
+    estimate: np.ndarray,
+    floor: float,
+) -> float:
+    """Apply a measure that gives NaN on failure, and put the blame on the right signal."""
+    if not reference.any():
+        return np.nan
+    if estimate.any() and np.isfinite(estimate).all():
+        value = measure(reference, estimate)
+        if np.isfinite(value):
+            return max(value, floor)
+    return floor if np.isfinite(measure(reference, reference)) else np.nan
+
+
+def _each(score: Callable[[np.ndarray, np.ndarray], float], reference: Any, estimate: Any) -> Any:
+    reference, estimate = (to_numpy(audio) for audio in check_pair(reference, estimate))
+    pairs = zip(*(audio.reshape(-1, reference.shape[-1]) for audio in (reference, estimate)))
+    return unflatten(np.array([score(*pair) for pair in pairs]), reference.shape[:-1])
+
+
+def stoi(reference: Any, estimate: Any, *, sample_rate: int = 16000, extended: bool = False) -> Any:
+    """Return the short-time objective intelligibility (Taal and others 2011), from pystoi.
+
+    Parameters
+    ----------
+    reference, estimate : array of shape (..., n_samples)
+        The clean and the estimated speech.
+    sample_rate : int, default=16000
+        Samples a second.
+    extended : bool, default=False
+        Whether to give extended STOI (Jensen and Taal 2016).
+
+    Returns
+    -------
+    stoi : ndarray of shape (...)
+        At most 1. A reference with under about 0.4 s of sound gives NaN. A silent or non-finite
+        estimate gives -1.
+    """
+    import pystoi
+
+    rate = check_integer(sample_rate, "sample_rate")
+
+    def measure(clean: np.ndarray, degraded: np.ndarray) -> float:
+        if len(clean) < _STOI_SECONDS * rate:
+            return np.nan
+        with borrowed_warnings(), borrowed_generator():
+            warnings.filterwarnings("error", "Not enough STFT frames")
+            try:
+                return pystoi.stoi(unit_peak(clean)[0], unit_peak(degraded)[0], rate, extended)
+            except RuntimeWarning:
+                return np.nan
+
+    return _each(lambda *pair: _score(measure, pair[0], pair[1], STOI_FLOOR), reference, estimate)
+
+
+def pesq(
+    reference: Any,
+    estimate: Any,
+    *,
+    sample_rate: int = 16000,
+    mode: str | None = None,
+    raw: bool = False,
+) -> Any:
+    """Return the perceptual evaluation of speech quality (ITU-T P.862), from the pesq package.
+
+    That package is an extra: it needs a C compiler, and its core is not free software. Audio over
+    15 s is scored in equal segments, which are averaged.
+
+    Parameters
+    ----------
+    reference, estimate : array of shape (..., n_samples)
+        The clean and the estimated speech.
+    sample_rate : int, default=16000
+        Samples a second. Rates other than 8000 are resampled to 16000.
+    mode : {"wb", "nb"}, default=None
+        Wide or narrow band. None means narrow at 8000 Hz or with `raw`, and otherwise wide.
+    raw : bool, default=False
+        Whether to give the narrow-band score on its own scale, -0.5 to 4.5, and not as MOS-LQO.
+
+    Returns
+    -------
+    pesq : ndarray of shape (...)
+        A reference with no utterance gives NaN. A silent or non-finite estimate gives the
+        bottom of the scale: 1, or -0.5 if raw.
+    """
+    given = check_integer(sample_rate, "sample_rate")
+    rate = 8000 if given == 8000 else 16000
+    mode = mode or ("nb" if raw or rate == 8000 else "wb")
+    check_choice(mode, "mode", ("wb", "nb"))
+    if mode == "wb" and (raw or rate == 8000):
+        raise ValueError("Raw scores and 8000 Hz audio are narrow-band only; use mode='nb'.")
+    try:
+        import pesq as package
+    except ImportError as error:
+        raise ImportError('PESQ needs an extra: run pip install ".[pesq]" in the clone.') from error
+    import soxr
+
+    def measure(clean: np.ndarray, degraded: np.ndarray) -> float:
+        if given != rate:
+            clean, degraded = (soxr.resample(audio, given, rate) for audio in (clean, degraded))
+        if len(clean) < rate / 4:
+            return np.nan
+        value = package.pesq(rate, clean, degraded, mode, on_error=package.PesqError.RETURN_VALUES)
+        if not value > 0.999:  # error codes are negative
+            return np.nan
+        return (4.6607 - np.log(4 / (value - 0.999) - 1)) / 1.4945 if raw else value
+
+    def score(clean: np.ndarray, degraded: np.ndarray) -> float:
+        if not np.isfinite(degraded).all():
+            degraded = np.zeros_like(degraded)
+        count = -(-len(clean) // (_PESQ_SECONDS * given))
+        segments = zip(np.array_split(clean, count), np.array_split(degraded, count))
+        floor = RAW_PESQ_FLOOR if raw else PESQ_FLOOR
+        values = np.array([_score(measure, one, other, floor) for one, other in segments])
+        return np.nan if np.isnan(values).all() else float(np.nanmean(values))
+
+    return _each(score, reference, estimate)

@@ -1,0 +1,163 @@
+"""The multiplicative updates that learning, coding and the unrolled solver all share."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from .._runtime.arrays import Array, copy, extend, full, namespace, power, row_sums
+from .divergence import Divergence
+
+# Frames and atoms have unit norm, so these are relative. An entry can grow back from them soon.
+ACTIVATION_FLOOR, ATOM_FLOOR = 1e-8, 1e-9
+
+
+@dataclass(frozen=True)
+class Objective:
+    """A divergence with its penalties, and the way to descend it."""
+
+    divergence: Divergence
+    sparsity: float = 0.0
+    continuity: float = 0.0
+    accelerated: bool = True
+
+    @property
+    def exponent(self) -> float:
+        """The power to which an update's ratio is raised."""
+        bold = self.accelerated and 0 <= self.divergence.beta <= 2
+        return 1.0 if bold else self.divergence.safe_exponent
+
+    def momentum(self, step: int) -> float:
+        """Return Nesterov's coefficient, held lower where extrapolation has no proof."""
+        if not self.accelerated:
+            return 0.0
+        limit = 1.0 if 1 <= self.divergence.beta <= 2 else 0.5
+        return min(step / (step + 3), limit)
+
+
+class Dictionary:
+    """Atoms with each one's L1 weight, and the products that every block needs of them."""
+
+    def __init__(self, atoms: Array, penalty: Array | float) -> None:
+        self.atoms, self.penalty = atoms, penalty
+
+    @cached_property
+    def totals(self) -> Array:
+        """The sum of each atom."""
+        return row_sums(self.atoms)[:, 0]
+
+    @cached_property
+    def gram(self) -> Array:
+        """The atoms' inner products."""
+        return self.atoms @ self.atoms.T
+
+    def flat_start(self, frames: Array) -> Array:
+        """Return equal activations whose model has each frame's sum."""
+        scale = row_sums(frames) / namespace(frames).sum(self.totals)
+        return scale * full((1, self.atoms.shape[0]), 1.0, frames)
+
+
+class Ratio(NamedTuple):
+    """An activation update's numerator and denominator, with what they were made from."""
+
+    numerator: Array
+    denominator: Array
+    model: Array
+    upper: Array
+    lower: Array | None
+
+
+def activation_ratio(
+    frames: Array, activations: Array, dictionary: Dictionary, divergence: Divergence
+) -> Ratio:
+    """Return the negative and positive parts of the gradient with respect to the activations."""
+    atoms = dictionary.atoms
+    model = activations @ atoms
+    upper, lower = divergence.terms(frames, model)
+    denominator = (dictionary.totals if lower is None else lower @ atoms.T) + dictionary.penalty
+    return Ratio(upper @ atoms.T, denominator, model, upper, lower)
+
+
+def extrapolate(current: Array, previous: Array, momentum: float) -> Array:
+    """Step on along the entries that grew, which keeps all of them positive."""
+    if not momentum:
+        return current
+    ahead = namespace(current).maximum(current - previous, 0.0)
+    ahead *= momentum
+    ahead += current
+    return ahead
+
+
+def _multiply(
+    values: Array, numerator: Array, denominator: Array, exponent: float, floor: float
+) -> Array:
+    updated = power(numerator / denominator, exponent)
+    updated *= values
+    updated += floor
+    return updated
+
+
+def update_activations(
+    frames: Array, activations: Array, dictionary: Dictionary, objective: Objective, n_steps: int
+) -> Array:
+    """Return the activations after some steps, with the atoms held."""
+    euclidean = objective.divergence.beta == 2
+    projection = frames @ dictionary.atoms.T if euclidean else None
+    coupling = objective.continuity * objective.divergence.unit_penalty(frames.shape[1])
+    previous = activations
+    for step in range(n_steps):
+        ahead = extrapolate(activations, previous, objective.momentum(step))
+        if euclidean:
+            numerator, denominator = projection, ahead @ dictionary.gram
+            denominator += dictionary.penalty
+        else:
+            numerator, denominator, *_ = activation_ratio(
+                frames, ahead, dictionary, objective.divergence
+            )
+        if coupling:
+            # Each frame's own term stands on both sides, or alternate frames would oscillate.
+            padded = extend(ahead, 1, 1)
+            numerator = numerator + coupling * (padded[:-2, :] + padded[2:, :] + 2 * ahead)
+            denominator = denominator + 4 * coupling * ahead
+        previous = activations
+        activations = _multiply(ahead, numerator, denominator, objective.exponent, ACTIVATION_FLOOR)
+    return activations
+
+
+def atom_statistics(
+    frames: Array, activations: Array, weighted: Array, atoms: Array, divergence: Divergence
+) -> tuple[Array, Array]:
+    """Return a block's share of the two sums that `update_atoms` needs.
+
+    `weighted` holds the free atoms' activations times each frame's weight. For the Euclidean
+    distance the second sum is their products with all activations, so no model is formed.
+    """
+    if divergence.beta == 2:
+        return weighted.T @ frames, weighted.T @ activations
+    upper, lower = divergence.terms(frames, activations @ atoms)
+    return weighted.T @ upper, row_sums(weighted.T) if lower is None else weighted.T @ lower
+
+
+def update_atoms(
+    atoms: Array, n_fixed: int, sums: list[Array], objective: Objective, n_steps: int
+) -> Array:
+    """Return the atoms, all but the first `n_fixed` updated; only Euclidean allows many steps."""
+    xp = namespace(atoms)
+    atoms = copy(atoms)
+    free = previous = copy(atoms[n_fixed:, :])
+    for step in range(n_steps):
+        ahead = extrapolate(free, previous, objective.momentum(step))
+        upper, lower = sums
+        if objective.divergence.beta == 2:
+            atoms[n_fixed:, :] = ahead
+            lower = lower @ atoms
+        if objective.sparsity:
+            # The gradient through the atoms' normalisation (Le Roux, Weninger and Hershey 2015).
+            upper, lower = (
+                upper + ahead * row_sums(ahead * lower),
+                lower + ahead * row_sums(ahead * upper),
+            )
+        previous, free = free, _multiply(ahead, upper, lower, objective.exponent, ATOM_FLOOR)
+        if objective.sparsity:
+            free /= xp.sqrt(row_sums(free * free))
+    atoms[n_fixed:, :] = free
+    return atoms

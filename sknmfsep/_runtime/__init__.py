@@ -1,0 +1,1 @@
+"""Array libraries, threads and files: what every layer stands on."""

@@ -1,0 +1,84 @@
+"""Writing files whole or not at all, and keeping users' text harmless in names and tables."""
+
+import csv
+import os
+import re
+import secrets
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeAlias
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def refuse_overwriting(
+    outputs: Iterable[Path], *, overwrite: bool, inputs: Iterable[PathLike] = ()
+) -> None:
+    """Refuse outputs that are inputs, folders or, unless allowed, existing files."""
+    sources = [Path(path) for path in inputs if os.path.exists(path)]
+    for path in outputs:
+        if path.exists() and any(path.samefile(source) for source in sources):
+            raise ValueError(f"{path} is an input, and is never overwritten; write elsewhere.")
+        if path.is_dir():
+            raise IsADirectoryError(f"{path} is a folder; give another name or place.")
+        if not overwrite and os.path.lexists(path):
+            raise FileExistsError(f"{path} exists; pass overwrite=True or --force to replace it.")
+
+
+@contextmanager
+def atomic(*paths: Path, overwrite: bool = True) -> Iterator[list[Path]]:
+    """Yield temporary paths, which take the final names only once all are on disk."""
+    temporaries = [path.with_name(f".sknmfsep-{secrets.token_hex(8)}.part") for path in paths]
+    for path in paths:
+        path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        yield temporaries
+        for temporary in temporaries:
+            with temporary.open("r+b") as file:
+                os.fsync(file.fileno())
+        # A long job leaves time for a file to appear under a final name.
+        refuse_overwriting(paths, overwrite=overwrite)
+        for temporary, path in zip(temporaries, paths):
+            temporary.replace(path)
+    finally:
+        for temporary in temporaries:
+            temporary.unlink(missing_ok=True)
+
+
+def write_text(path: PathLike, text: str) -> None:
+    """Write UTF-8 text atomically."""
+    with atomic(Path(path)) as (temporary,):
+        temporary.write_text(text, encoding="utf-8", errors="replace")
+
+
+def safe_name(label: object) -> str:
+    """Return a label as part of a file name that is valid everywhere and names no other folder."""
+    name = re.sub(r'[\x00-\x1f\x7f/\\:*?"<>|]', "_", str(label)).strip(" .")
+    return name.encode(errors="replace")[:100].decode(errors="ignore") or "_"
+
+
+def write_csv(path: PathLike, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    """Write a table atomically; text that a spreadsheet would run gets an apostrophe."""
+
+    def cell(value: Any) -> Any:
+        if isinstance(value, str) and value.lstrip(" ").startswith(_FORMULA_STARTS):
+            return f"'{value}"
+        return "" if value != value else value
+
+    with (
+        atomic(Path(path)) as (temporary,),
+        temporary.open("w", newline="", encoding="utf-8", errors="replace") as file,
+    ):
+        csv.writer(file).writerows([cell(value) for value in row] for row in [header, *rows])
+
+
+def read_text(path: PathLike) -> str:
+    """Read UTF-8 text, with or without a byte-order mark and with any line ends."""
+    try:
+        return Path(path).read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object[: error.start].count(b"\n") + 1
+        raise ValueError(f"{path}, line {line}: this is not UTF-8 text; save it as UTF-8.") from None

@@ -1,0 +1,1 @@
+"""What uses fitted estimators: scorers, model files, files, streams and pages."""
