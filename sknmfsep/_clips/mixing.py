@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._runtime.arrays import Array, full, namespace
+from .._runtime.arrays import Array, full, move, namespace, to_numpy
 from .validation import load
 
 
@@ -84,3 +84,10 @@ def check_ratios(tmr_db: Any) -> list[float]:
     if ratios.ndim != 1 or not ratios.size or not (np.abs(ratios) <= 200).all():
         raise ValueError(f"tmr_db must be one or more levels from -200 to 200 dB; got {tmr_db!r}.")
     return ratios.tolist()
+
+
+def change_speed(clip: Array, speed: float) -> Array:
+    """Play a clip faster or slower, which moves its pitch and formants alike."""
+    import soxr
+
+    return move(soxr.resample(to_numpy(clip), speed, 1, "QQ"), clip)

@@ -55,6 +55,16 @@ class BaseSeparator(
             free += "_"
         return names + [free] * (self.mask_model().n_outputs - len(names))
 
+    @property
+    def components_(self) -> Array:
+        """Every source's atoms, stacked."""
+        return self.mask_model().components()[0]
+
+    @property
+    def component_sources_(self) -> np.ndarray:
+        """The source of each atom."""
+        return np.repeat(self.sources_, self.mask_model().sizes)
+
     def _features(self, X: Any, fitted: FrontEnd | None) -> Features:
         """Return the input with its front end; waveforms are analysed later, block by block."""
         if not isinstance(X, Features):
@@ -98,6 +108,7 @@ class BaseSeparator(
 
     def _fitted_features(self, X: Any) -> Features:
         check_is_fitted(self, "front_end_")
+        require_sources(np.array(self.output_names_), 2)
         return self._features(X, self.front_end_)
 
     def transform(self, X: Any) -> Array | list[Array]:

@@ -10,15 +10,19 @@ from ..frontends import FrontEnd
 from .base import BaseSeparator
 
 
+def unwrap(model: Any) -> Any:
+    """Return the estimator inside frozen wrappers and fitted searches."""
+    if isinstance(model, FrozenEstimator):
+        return unwrap(model.estimator)
+    return unwrap(model.best_estimator_) if hasattr(model, "best_estimator_") else model
+
+
 def flatten(model: Any) -> list[Any]:
     """Return the estimators that audio passes through, in order."""
-    if isinstance(model, FrozenEstimator):
-        return flatten(model.estimator)
+    model = unwrap(model)
     if isinstance(model, Pipeline):
         return [inner for _, step in model.steps for inner in flatten(step)]
-    if hasattr(model, "best_estimator_"):
-        return flatten(model.best_estimator_)
-    return [] if model is None or isinstance(model, str) else [model]
+    return [] if model is None or model == "passthrough" else [model]
 
 
 def find_separator(model: Any) -> BaseSeparator | None:

@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 from tqdm.auto import tqdm
 
-from .._nmf.learning import Learned, Sample, initial_atoms, learn
+from .._nmf.learning import Learned, learn
+from .._nmf.sampling import Sample
+from .._nmf.starts import initial_atoms
 from .._nmf.updates import Objective
 from .._runtime.arrays import cast, namespace, to_numpy
 from .._runtime.threads import parallel_map, thread_count
@@ -43,6 +45,7 @@ class Recipe:
     max_iter: int
     tol: float
     max_frames: int
+    speed_change: float
     seed: int
     verbose: bool = False
 
@@ -52,12 +55,12 @@ def sample_sources(
 ) -> list[list[Sample] | None]:
     """Return each source's samples, or None where it has no sound."""
     return [
-        sample_source(ClipSampler(front_end, recipe.views, recipe.max_frames, recipe.seed), own, name)
+        sample_source(ClipSampler(front_end, recipe.views, recipe.max_frames, recipe.seed), own, name, recipe.speed_change)
         for name, own in zip(names, clips)
     ]
 
 
-def require_sound(samples: Sequence[list[Sample] | None], names: Sequence[Any]) -> None:
+def require_sound(samples: Sequence[object], names: Sequence[Any]) -> None:
     """Refuse a source with nothing to learn from."""
     for name, sample in zip(names, samples):
         if sample is None:
@@ -101,14 +104,13 @@ def learn_dictionaries(
         sample = rescaled(own[view], scales[view], recipe.views[view].context)
         prior = None if earlier is None else earlier[view]
         rng = np.random.default_rng([recipe.seed, view])
-        if prior is None:
-            random = not recipe.objective.accelerated
-            atoms = initial_atoms(sample, recipe.sizes[source][view], rng, random=random)
-        else:
-            atoms = cast(prior.atoms, sample.frames)
         objective = replace(
             recipe.objective, sparsity=recipe.sparsities[source][view], continuity=0.0
         )
+        if prior is None:
+            atoms = initial_atoms(sample, recipe.sizes[source][view], objective, rng)
+        else:
+            atoms = cast(prior.atoms, sample.frames)
         learned = learn(
             sample,
             atoms,

@@ -9,11 +9,13 @@ import numpy as np
 
 from .._nmf.coding import coding_reach, encode
 from .._nmf.frames import normalise, norms, reconstruct, stack_context
-from .._nmf.learning import Sample, initial_atoms, learn
+from .._nmf.learning import learn
+from .._nmf.sampling import Sample
+from .._nmf.starts import random_atoms
 from .._nmf.updates import Dictionary, Objective
 from .._runtime.arrays import Array, cast, namespace
 from ..frontends import FrontEnd
-from .masks import magnitude_gains, soft_masks, source_slices
+from .._nmf.masks import magnitude_gains, soft_masks, source_slices
 from .views import View
 
 # Free atoms that are learned for longer start to explain the known sources too.
@@ -25,6 +27,8 @@ class MaskModel(ABC):
     """The part of a fitted separator that block, file and stream separation use."""
 
     front_end: FrontEnd
+    #: What the masks are computed from.
+    view: View
     #: Whether the masks sum to one, so that the last source is what the others leave.
     conserves = True
     #: The frames that must be sampled from a mixture and passed to `adapted` before it is masked.
@@ -32,18 +36,22 @@ class MaskModel(ABC):
 
     @property
     @abstractmethod
+    def sizes(self) -> tuple[int, ...]:
+        """How many atoms each trained source has."""
+
+    @property
     def n_outputs(self) -> int:
         """How many sources come out."""
+        return len(self.sizes) + bool(self.adaptation)
 
     @property
     @abstractmethod
     def reach(self) -> int:
         """How many first-level frames on either side a mask can depend on."""
 
-    @property
     @abstractmethod
-    def view(self) -> View:
-        """What the masks are computed from."""
+    def components(self) -> tuple[Array, Array]:
+        """Return the atoms as users see them, and the norms that they had."""
 
     @abstractmethod
     def activations(self, levels: list[Array]) -> Array:
@@ -102,6 +110,12 @@ class Stage:
         return parts if self.scale is None else parts * cast(self.scale[:n_features], parts)
 
 
+def stacking_reach(front_end: FrontEnd) -> int:
+    """Return how many first-level frames away a change of frame rate reaches."""
+    hops = front_end.hop_lengths_
+    return 0 if len(hops) == 1 else 2 * hops[-1] // hops[0]
+
+
 def unit_components(view: View, atoms: Array) -> tuple[Array, Array]:
     """Return a view's atoms as users see them, and the factor that their activations then need."""
     atoms = view.unpool(atoms)
@@ -138,11 +152,11 @@ class SupervisedModel(MaskModel):
         return tuple(stage.view for stage in self.stages) if self.n_free else ()
 
     @property
-    def n_outputs(self) -> int:
-        return len(self.stages[0].sizes) + bool(self.n_free)
+    def sizes(self) -> tuple[int, ...]:
+        return self.stages[0].sizes
 
     @property
-    def view(self) -> View:
+    def view(self) -> View:  # type: ignore[override]
         return self.stages[0].view
 
     @property
@@ -150,8 +164,7 @@ class SupervisedModel(MaskModel):
         hops = self.front_end.hop_lengths_
         each = coding_reach(self.objective, self.n_steps) + self.view.context - 1
         reach = sum(each * hops[stage.view.level] // hops[0] for stage in self.stages)
-        if len(hops) > 1:
-            reach += 2 * hops[-1] // hops[0]
+        reach += stacking_reach(self.front_end)
         return reach + (len(self.stages) - 1) * -(-self.front_end.reach_ // hops[0])
 
     def adapted(self, samples: list[Sample | None]) -> "SupervisedModel":
@@ -163,7 +176,7 @@ class SupervisedModel(MaskModel):
             sample = Sample(stage.atoms[:1, :], np.ones(1))
         sample = rescaled(sample, stage.scale, stage.view.context)
         xp, rng = namespace(sample.frames), np.random.default_rng(self.seed)
-        free = initial_atoms(sample, self.n_free, rng, random=True)
+        free = random_atoms(sample, self.n_free, rng)
         penalty = np.concatenate([stage.penalty, np.full(self.n_free, stage.penalty.mean())])
         learned = learn(
             sample,
@@ -176,9 +189,12 @@ class SupervisedModel(MaskModel):
         )
         return replace(stage, atoms=learned.atoms, sizes=(*stage.sizes, self.n_free), penalty=penalty)
 
+    def components(self) -> tuple[Array, Array]:
+        return self.stages[0].components()
+
     def activations(self, levels: list[Array]) -> Array:
         activations = self._encode(levels, self.view.pool(levels[0]))
-        return activations * cast(self.stages[0].components()[1], activations)
+        return activations * cast(self.components()[1], activations)
 
     def _encode(self, levels: list[Array], bands: Array) -> Array:
         top = self.stages[-1]
@@ -198,15 +214,19 @@ class SupervisedModel(MaskModel):
 
     def masks(self, levels: list[Array]) -> Array:
         bands = self.view.pool(levels[0])
-        return self._masks(self._encode(levels, bands), bands)
+        return self.view.spread(self._masks(self._encode(levels, bands), bands))
 
     def _masks(self, activations: Array, bands: Array) -> Array:
         parts = self.stages[0].parts(activations, bands.shape[1])
         if self.mask_power is None:
-            masks = magnitude_gains(parts, bands, self.front_end.power)
-        else:
-            masks = soft_masks(parts, self.mask_power / self.front_end.power)
-        return self.view.spread(masks)
+            return magnitude_gains(parts, bands, self.front_end.power)
+        return soft_masks(parts, self.mask_power / self.front_end.power)
+
+    def band_masks(self, frames: Array) -> Array:
+        """Return the masks of the view's bands, for a model that takes each frame by itself."""
+        frames = namespace(frames).reshape(frames, (-1, frames.shape[-1]))
+        activations = self.stages[0].encode(frames, self.objective, self.n_steps)
+        return self._masks(activations, frames[:, : self.view.n_bands])
 
     def stream(self) -> Callable[[Array], Array]:
         obstacles: dict[str, Any] = {
@@ -219,7 +239,4 @@ class SupervisedModel(MaskModel):
         }
         if reasons := [reason for reason, present in obstacles.items() if present]:
             raise ValueError(f"This model is not causal, so it cannot stream: {'; '.join(reasons)}.")
-        stage = self.stages[0]
-        return lambda frames: self._masks(
-            stage.encode(frames, self.objective, self.n_steps), frames[:, : stage.view.n_bands]
-        )
+        return lambda frames: self.view.spread(self.band_masks(frames))

@@ -1,21 +1,24 @@
 """Drawing training frames from clips, a block at a time."""
 
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._clips.mixing import level
+from .._clips.mixing import change_speed, level
 from .._clips.validation import DeferredClip, pieces
-from .._nmf.learning import Sample
-from .._nmf.sampling import FrameSampler
+from .._nmf.sampling import FrameSampler, Sample
 from .._runtime.arrays import Array
 from .._runtime.threads import parallel_map
 from ..frontends import FrontEnd
 from ..frontends._base import own_frames
 from ..frontends._levels import count_frames
 from .views import View
+
+# With less audio than this, atoms learn the recordings by heart unless these are varied.
+_SCARCE_SECONDS = 240
 
 
 class Clip(NamedTuple):
@@ -61,24 +64,34 @@ class ClipSampler:
         return [sampler.sample() for sampler in self._samplers]
 
 
-def sample_source(sampler: ClipSampler, clips: Iterable[Clip], name: Any) -> list[Sample] | None:
+def warn_of_silence(count: int, name: Any) -> None:
+    """Say how many of a source's clips were skipped, if any."""
+    if count:
+        warnings.warn(f"Skipped {count} silent training clip(s) of source {name!r}.", stacklevel=2)
+
+
+def sample_source(
+    sampler: ClipSampler, clips: Sequence[Clip], name: Any, speed_change: float
+) -> list[Sample] | None:
     """Sample one source's clips, each at unit level. Return None if all are silent."""
 
-    def offer(numbered: tuple[int, Clip]) -> bool:
-        index, clip = numbered
-        heard = False
+    def offer(job: tuple[int, int]) -> int:
+        index, variant = job
+        clip, heard = clips[index], 0
+        cached = not isinstance(clip.waveform, DeferredClip)
         for number, piece in enumerate(pieces(clip.waveform)):
             if rms := level(piece):
-                heard, cached = True, not isinstance(clip.waveform, DeferredClip)
+                heard += piece.shape[0]
+                if variant:
+                    piece = change_speed(piece, 1 + speed_change * (-1) ** variant)
+                played = Clip(piece, None if variant else clip.levels)
                 gain = rms**-sampler.front_end.power
-                sampler.offer(Clip(piece, clip.levels), (index, number), gain, cached=cached)
+                sampler.offer(played, (index, variant, number), gain, cached=cached)
         return heard
 
-    heard = parallel_map(offer, enumerate(clips))
-    if not all(heard):
-        warnings.warn(
-            f"Skipped {heard.count(False)} silent training clip(s) of source {name!r}.",
-            stacklevel=2,
-        )
+    heard = parallel_map(offer, product(range(len(clips)), [0]))
+    warn_of_silence(heard.count(0), name)
+    if speed_change and sum(heard) < _SCARCE_SECONDS * sampler.front_end.sample_rate:
+        parallel_map(offer, product(np.flatnonzero(heard).tolist(), [1, 2]))
     samples = [sample for sample in sampler.samples() if sample is not None]
     return samples if len(samples) == len(sampler.views) else None

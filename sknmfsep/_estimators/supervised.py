@@ -6,10 +6,8 @@ from typing import Any, Self
 import numpy as np
 
 from .._nmf.divergence import Divergence
-from .._nmf.learning import Learned
 from .._nmf.updates import Objective
-from .._runtime.arrays import Array, namespace
-from .._runtime.parameters import check_choice, check_integer, check_number, check_seed
+from .._runtime.parameters import check_choice, check_integer, check_number, check_seed, check_share
 from .._runtime.threads import threads
 from ..frontends import FrontEnd
 from .base import BaseSeparator, require_sources
@@ -38,7 +36,7 @@ class SupervisedNMFSeparator(BaseSeparator):
     sparsity : float, mapping or sequence, default=0.13
         The L1 weight on the activations of unit-norm atoms, by source or level as above.
         About 0 to 1 suits every divergence, front end, level and amount of data.
-    mask_power : float or None, default=1.5
+    mask_power : float or None, default=2.0
         The exponent of the soft mask on magnitudes; 2 is Wiener's. None rebuilds each source from
         its model and the mixture's phase, and the estimates then do not sum to the mixture.
     context : int, default=1
@@ -69,6 +67,9 @@ class SupervisedNMFSeparator(BaseSeparator):
         Learning stops once a pass lowers the loss by less than this share.
     max_frames : int, default=12288
         The most frames a source is learned from. They are drawn from all its clips.
+    speed_change : float, default=0.04
+        In `fit`, a source with under four minutes of audio is also learned from copies played
+        this much faster and slower, so that its atoms fit other pitches and voices.
     random_state : int or RandomState, default=None
         Seeds the sample and the first atoms.
     n_jobs : int, default=None
@@ -111,7 +112,7 @@ class SupervisedNMFSeparator(BaseSeparator):
         *,
         divergence: str | float = "kullback-leibler",
         sparsity: Any = 0.13,
-        mask_power: float | None = 1.5,
+        mask_power: float | None = 2.0,
         context: int = 1,
         continuity: float = 0.0,
         n_free_components: int = 0,
@@ -124,6 +125,7 @@ class SupervisedNMFSeparator(BaseSeparator):
         transform_max_iter: int = 16,
         tol: float = 1e-3,
         max_frames: int = 12288,
+        speed_change: float = 0.04,
         random_state: Any = None,
         n_jobs: int | None = None,
         verbose: bool = False,
@@ -144,6 +146,7 @@ class SupervisedNMFSeparator(BaseSeparator):
         self.transform_max_iter = transform_max_iter
         self.tol = tol
         self.max_frames = max_frames
+        self.speed_change = speed_change
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.verbose = verbose
@@ -196,7 +199,7 @@ class SupervisedNMFSeparator(BaseSeparator):
             raise ValueError(f"y must use labels of the same kind as {list(known)}; got {names}.")
         heard = dict(zip(names.tolist(), clips))
         sources = sorted({*known, *heard})
-        recipe = self._recipe(features.front_end, sources)
+        recipe = self._recipe(features.front_end, sources, partial)
         priors = [known.get(source) for source in sources]
         if resume and (
             recipe.views != [stage.view for stage in self.stages_]
@@ -219,7 +222,7 @@ class SupervisedNMFSeparator(BaseSeparator):
         self.sources_, self.front_end_ = np.array(sources), features.front_end
         return self
 
-    def _recipe(self, front_end: FrontEnd, sources: Sequence[Any]) -> Recipe:
+    def _recipe(self, front_end: FrontEnd, sources: Sequence[Any], partial: bool) -> Recipe:
         check_choice(self.pyramid, "pyramid", ("stacked", "top-down"))
         if self.normalization is not None:
             check_number(self.normalization, "normalization", positive=True)
@@ -246,6 +249,7 @@ class SupervisedNMFSeparator(BaseSeparator):
             check_integer(self.max_iter, "max_iter"),
             check_number(self.tol, "tol"),
             check_integer(self.max_frames, "max_frames"),
+            0.0 if partial else check_share(self.speed_change, "speed_change"),
             check_seed(self.random_state),
             bool(self.verbose),
         )
@@ -265,20 +269,9 @@ class SupervisedNMFSeparator(BaseSeparator):
         )
 
     def mask_model(self) -> SupervisedModel:
-        require_sources(self.sources_, 1 if self.n_free_components else 2)
         objective = self._objective(Divergence(self.beta_))
         settings = self._separation_settings()
         return SupervisedModel(self.front_end_, self.stages_, objective, *settings, self.seed_)
-
-    @property
-    def components_(self) -> Array:
-        """Every source's atoms, stacked."""
-        return self.stages_[0].components()[0]
-
-    @property
-    def component_sources_(self) -> np.ndarray:
-        """The source of each atom."""
-        return np.repeat(self.sources_, self.stages_[0].sizes)
 
     @property
     def n_iter_(self) -> int:

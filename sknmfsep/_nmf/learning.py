@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
-from .._runtime.arrays import Array, cast, namespace, row_sums, spans, take, to_numpy
+from .._runtime.arrays import Array, cast, namespace, row_sums, spans, to_numpy
 from .._runtime.threads import parallel_map
 from .frames import block_rows, norms
+from .sampling import Sample
 from .updates import (
     Dictionary,
     Objective,
@@ -26,13 +26,6 @@ _STALL = 4e-3
 # With Gram matrices a Euclidean step costs a fraction of one product with the frames.
 _EUCLIDEAN_STEPS = 12
 _EUCLIDEAN_BATCHES = 8
-
-
-class Sample(NamedTuple):
-    """Frames of unit norm in random order, and the weight of each in the objective."""
-
-    frames: Array
-    weights: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -54,21 +47,6 @@ class _Block:
     # What earlier batches taught is rehearsed with its activations held.
     held: bool = False
     loss: Array = None
-
-
-def initial_atoms(
-    sample: Sample, n_atoms: int, rng: np.random.Generator, *, random: bool = False
-) -> Array:
-    """Return atoms that start as frames, drawn by weight, or as uniform noise."""
-    frames, weights = sample
-    noise = cast(rng.uniform(0.1, 1, (n_atoms, frames.shape[1])), frames)
-    if random:
-        return noise / norms(noise)
-    ranking = np.argsort(rng.exponential(size=len(weights)) / (weights + 1e-30))
-    mean = cast(weights / weights.sum(), frames)[None, :] @ frames
-    # The noise lifts the zeros, and parts atoms that start from one frame.
-    atoms = take(frames, np.resize(ranking, n_atoms)) + 0.1 * noise * mean
-    return atoms / norms(atoms)
 
 
 def _cut(sample: Sample, dictionary: Dictionary, objective: Objective) -> list[_Block]:

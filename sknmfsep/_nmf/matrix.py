@@ -7,7 +7,9 @@ import numpy as np
 from .._runtime.arrays import Array, full, move, namespace, spans, take, to_numpy
 from .._runtime.threads import parallel_map
 from .frames import block_rows, normalise
-from .learning import Learned, Sample, initial_atoms, learn
+from .learning import Learned, learn
+from .sampling import Sample
+from .starts import initial_atoms
 from .updates import ATOM_FLOOR, Objective
 
 
@@ -49,7 +51,7 @@ def factorise(
     rng = np.random.default_rng(seed)
     sample = _shuffled_sample(matrix, objective.divergence.beta, rng)
     n_fixed = 0 if fixed is None else fixed.shape[0]
-    atoms = initial_atoms(sample, n_atoms, rng, random=not objective.accelerated)
+    atoms = initial_atoms(sample, n_atoms, objective, rng)
     if fixed is not None:
         atoms[:n_fixed, :] = unit_atoms(fixed, matrix)
     if n_fixed == n_atoms:

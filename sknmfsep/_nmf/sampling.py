@@ -7,7 +7,13 @@ import numpy as np
 
 from .._runtime.arrays import Array, namespace, take, to_numpy
 from .frames import normalise, norms, stack_context
-from .learning import Sample
+
+
+class Sample(NamedTuple):
+    """Frames of unit norm in random order, and the weight of each in the objective."""
+
+    frames: Array
+    weights: np.ndarray
 
 
 class Candidates(NamedTuple):

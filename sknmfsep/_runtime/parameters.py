@@ -22,6 +22,13 @@ def check_number(value: Any, name: str, *, positive: bool = False) -> float:
     return float(value)
 
 
+def check_share(value: Any, name: str, *, positive: bool = False) -> float:
+    """Return a parameter that is a share of at most a half."""
+    if check_number(value, name, positive=positive) > 0.5:
+        raise ValueError(f"{name} is a share, and at most 0.5; got {value!r}.")
+    return float(value)
+
+
 def check_choice(value: Any, name: str, choices: tuple[Any, ...]) -> None:
     """Refuse a parameter that is not among the choices."""
     if value not in choices:

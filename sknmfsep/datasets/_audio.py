@@ -17,8 +17,8 @@ _BLOCK = 2**16
 _PIECE = 2**21
 
 
-def _decode(path: Path) -> Iterator[tuple[np.ndarray, int]]:
-    """Yield blocks of (n_samples, n_channels) float32 samples, each with the rate."""
+def _decode(path: Path) -> Iterator[tuple[np.ndarray, int, int | None]]:
+    """Yield blocks of (n_samples, n_channels) float32, each with the rate and rough duration."""
     import av
 
     # A name such as "take:1.wav" would be taken for a protocol, so FFmpeg gets the open file.
@@ -30,6 +30,7 @@ def _decode(path: Path) -> Iterator[tuple[np.ndarray, int]]:
         stream = box.streams.audio[0]
         converter = av.AudioResampler("flt", frame_size=_BLOCK)
         left = _stated_length(box, stream)
+        duration = round(box.duration / av.time_base) if box.duration else None
         for frame in chain(box.decode(stream), [None]):
             if frame is not None:
                 frame.pts = None
@@ -39,7 +40,7 @@ def _decode(path: Path) -> Iterator[tuple[np.ndarray, int]]:
                     seconds = left
                     left -= block.samples / block.sample_rate
                     samples = samples[: max(round(seconds * block.sample_rate), 0)]
-                yield samples, block.sample_rate
+                yield samples, block.sample_rate, duration
 
 
 def _stated_length(container: Any, stream: Any) -> float | None:
@@ -50,7 +51,7 @@ def _stated_length(container: Any, stream: Any) -> float | None:
 
 
 class AudioReader:
-    """A file's rate, channel count and blocks of shape (n_samples, n_channels)."""
+    """A file's rate, channel count, rough duration and blocks of shape (n_samples, n_channels)."""
 
     def __init__(self, path: PathLike) -> None:
         self.path = Path(path)
@@ -58,17 +59,17 @@ class AudioReader:
         first = next(self._blocks, None)
         if first is None:
             raise ValueError(f"{self.path} is empty: it holds no audio samples. Remove it.")
-        self._first, self.sample_rate = first
+        self._first, self.sample_rate, self.seconds = first
         self.n_channels = self._first.shape[1]
 
     def _checked(self) -> Any:
         import av
 
         try:
-            for block, rate in _decode(self.path):
+            for block, *facts in _decode(self.path):
                 check_finite(block, "it")
                 if len(block):
-                    yield block, rate
+                    yield block, *facts
         except (av.FFmpegError, ValueError, OSError) as error:
             if isinstance(error, OSError) and not isinstance(error, av.FFmpegError) and error.filename:
                 raise
@@ -79,7 +80,7 @@ class AudioReader:
 
     def __iter__(self) -> Iterator[np.ndarray]:
         yield self._first
-        yield from (block for block, _ in self._blocks)
+        yield from (block for block, *_ in self._blocks)
 
     def close(self) -> None:
         """Close the file."""

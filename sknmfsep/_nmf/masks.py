@@ -13,13 +13,13 @@ def source_slices(sizes: Sequence[int]) -> list[slice]:
     return [slice(start, stop) for start, stop in pairwise(np.cumsum([0, *sizes]).tolist())]
 
 
-def soft_masks(parts: Array, exponent: float) -> Array:
+def soft_masks(parts: Array, exponent: float | Array) -> Array:
     """Share each bin among the sources on the first axis; equally where all are silent."""
     xp = namespace(parts)
     ratios = parts + TINY**2
     # Ratios of at most one cannot overflow, and the largest cannot underflow.
     ratios /= xp.max(ratios, axis=0)
-    weights = power(ratios, exponent)
+    weights = power(ratios, exponent) if isinstance(exponent, float) else ratios**exponent
     weights /= xp.sum(weights, axis=0)
     return weights
 

@@ -1,0 +1,125 @@
+"""Fresh training mixtures, drawn from each source's clean audio."""
+
+import heapq
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._clips.mixing import change_speed, level
+from .._clips.validation import pieces
+from .._nmf.unrolled_gradient import Batch
+from .._runtime.arrays import Array, cast, namespace, power, to_numpy
+from ..frontends import FrontEnd
+from .sampling import Clip
+from .views import View
+
+CROP_FRAMES = 128
+_PIECE_SECONDS = 6
+# Bounds each source's audio in memory, to 40 minutes at 16 kHz.
+_POOL_SAMPLES = 2400 * 16000
+_SOLO_SHARE = 0.03
+
+
+def split_pieces(
+    clips: Sequence[Clip], sample_rate: int, fraction: float, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray, int]:
+    """Return a source's training and held-out audio at unit level, and its silent clips' count."""
+    kept: list[tuple[float, int, np.ndarray]] = []
+    total = count = n_silent = 0
+    for clip in clips:
+        earlier = count
+        for stretch in pieces(clip.waveform):
+            rms, audio = level(stretch), to_numpy(stretch)
+            n_pieces = max(1, round(len(audio) / (_PIECE_SECONDS * sample_rate)))
+            for piece in np.array_split(audio, n_pieces) if rms else []:
+                count += 1
+                heapq.heappush(kept, (rng.random(), count, (piece - piece.mean()) / np.float32(rms)))
+                total += len(piece)
+                while total > _POOL_SAMPLES:
+                    total -= len(heapq.heappop(kept)[2])
+        n_silent += count == earlier
+    kept.sort()
+    held, rest = kept[: round(fraction * len(kept))], kept[round(fraction * len(kept)) :]
+    if held and rest:
+        return _joined(rest), _joined(held), n_silent
+    audio = _joined(kept)
+    cut = round((1 - fraction) * len(audio))
+    return audio[:cut], audio[cut:], n_silent
+
+
+def _joined(entries: Sequence[tuple[float, int, np.ndarray]]) -> np.ndarray:
+    ordered = sorted(entries, key=lambda entry: entry[1])
+    return np.concatenate([np.zeros(0, np.float32), *(entry[2] for entry in ordered)])
+
+
+@dataclass(frozen=True)
+class MixtureDraws:
+    """Makes batches from each source's audio, on the device of `like`."""
+
+    audio: Sequence[np.ndarray]
+    front_end: FrontEnd
+    view: View
+    weights: np.ndarray
+    tmr_db: tuple[float, float]
+    speed_change: float
+    like: Array
+
+    def _crop(self, audio: np.ndarray, length: int, rng: np.random.Generator) -> np.ndarray:
+        speed = np.exp(self.speed_change * rng.triangular(-1, 0, 1))
+        needed = int(length * speed) + 8
+        start = rng.integers(max(len(audio) - needed, 0) + 1)
+        crop = audio[start : start + needed] if needed <= len(audio) else np.resize(audio, needed)
+        if self.speed_change:
+            crop = change_speed(crop, speed)
+        # A pause is not raised to the level of speech.
+        return crop[:length] / (crop.std() + np.float32(0.05))
+
+    def _gains(self, rng: np.random.Generator) -> np.ndarray:
+        """Return each source's gain. The first one's level over any other lies in the range."""
+        low, high = self.tmr_db
+        decibels = rng.uniform(-0.25, 0.25, len(self.audio)) * (high - low)
+        decibels[0] += (low + high) / 2
+        gains = 10 ** (decibels / 20)
+        if rng.random() < _SOLO_SHARE * (len(gains) - 1):
+            gains *= rng.permutation(np.arange(len(gains)) < rng.integers(1, len(gains)))
+        return gains.astype(np.float32)
+
+    def batch(self, n_clips: int, rng: np.random.Generator) -> Batch:
+        """Return a batch of new mixtures."""
+        hops = self.front_end.hop_lengths_
+        length = -(-CROP_FRAMES * hops[0] // hops[-1]) * hops[-1]
+        sources = np.empty((len(self.audio), n_clips, length), np.float32)
+        for clip in range(n_clips):
+            for source, gain in enumerate(self._gains(rng)):
+                sources[source, clip] = gain * self._crop(self.audio[source], length, rng)
+        # The crops are analysed end to end, which spares each its margins.
+        return self._analysed(cast(sources.reshape(len(sources), -1), self.like), n_clips)
+
+    def _analysed(self, sources: Array, n_clips: int) -> Batch:
+        xp, front_end, (n_sources, length) = namespace(sources), self.front_end, sources.shape
+        count = length // front_end.hop_lengths_[0]
+        mixture = xp.sum(sources, axis=0)
+        levels = front_end.analyse(mixture)
+
+        def energy(magnitudes: Array) -> Array:
+            bands = self.view.pool(power(magnitudes[:count, :], 2 / front_end.power))
+            return xp.reshape(bands, (n_clips, -1))
+
+        def energies(signals: Array) -> Array:
+            return xp.stack([energy(front_end.analyse(signals[i, :])[0]) for i in range(n_sources)])
+
+        total, own = energy(levels[0]), energies(sources)
+        others = xp.flip(own, axis=0) if n_sources == 2 else energies(mixture - sources)
+        # The cosine rule gives the product of two complex coefficients from three magnitudes.
+        crossed = (total - own - others) / 2
+        scale = 1 / (xp.sum(total, axis=1, keepdims=True) + 1e-6)
+        mine = self.weights / self.weights.mean()
+        theirs = (mine.sum() - mine) / (n_sources - 1)
+        terms = [
+            xp.reshape(term * (cast(weight, term)[:, None, None] * scale), (n_sources, count, -1))
+            for term, weight in ((own, mine), (others, theirs), (crossed, np.sqrt(mine * theirs)))
+        ]
+        frames = self.view.frames(levels, front_end.hop_lengths_)[:count, :]
+        frames = xp.reshape(frames, (n_clips, -1, frames.shape[1]))
+        return Batch(frames, terms[0], terms[1], terms[2], cast(mine / n_sources, frames))
