@@ -46,7 +46,7 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name in __all__:
         return getattr(import_module(_HOMES.get(name, ".frontends"), __name__), name)
-    if name in ("datasets", "frontends", "metrics", "plotting"):
+    if name in ("datasets", "frontends", "listening", "metrics", "plotting"):
         return import_module(f".{name}", __name__)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 

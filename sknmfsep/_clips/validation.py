@@ -133,11 +133,18 @@ def rows(array: Array) -> list[Array]:
     return [array[index, ...] for index in range(array.shape[0])]
 
 
+def _spells_an_array(values: Any) -> bool:
+    """Tell numbers, and equally long plain lists of them, from a list of clips."""
+    if any(isinstance(value, Real) for value in values):
+        return True
+    return all(type(value) is list for value in values) and len(set(map(len, values))) == 1
+
+
 def check_clips(X: Any, name: str = "X") -> Clips:
     """Validate an array of shape (n_clips, n_samples), or a list of waveforms."""
     if hasattr(X, "toarray"):
         raise ValueError(f"{name} is sparse, but audio is dense; pass {name}.toarray().")
-    if is_ragged(X) and not any(isinstance(clip, Real) for clip in X):
+    if is_ragged(X) and not _spells_an_array(X):
         if len(X) == 0:
             raise ValueError(f"{name} holds no clips; pass at least one.")
         return Clips([check_waveform(clip, f"{name}[{i}]") for i, clip in enumerate(X)], False)

@@ -34,6 +34,13 @@ def find_separator(model: Any) -> BaseSeparator | None:
     return steps[-1]
 
 
+def require_separator(model: Any) -> BaseSeparator:
+    """Return the fitted separator that a model ends in."""
+    if (separator := find_separator(model)) is None:
+        raise ValueError(f"Expected a fitted separator, or a model that ends in one; got {model!r}.")
+    return separator
+
+
 def sole_separator(model: Any, purpose: str, remedy: str = "") -> BaseSeparator:
     """Return the separator of a model that does nothing but analyse and separate."""
     separator = find_separator(model)

@@ -23,7 +23,7 @@ from .supervised import SupervisedNMFSeparator
 from .training import held_out_score, train
 from .unrolled_model import UnrolledModel
 
-_MOST_STEPS, _STEPS_A_SECOND = 3600, 20
+_MOST_STEPS, _STEPS_A_SECOND = 3000, 20
 _HELD_OUT_BATCHES, _HELD_OUT_CLIPS = 12, 4
 _START_STEPS, _START_POWER = 16, 2.0
 
@@ -45,7 +45,7 @@ class DiscriminativeNMFSeparator(BaseSeparator):
     sparsity : float or mapping, default=0.13
         The L1 weight at the start, as in :class:`SupervisedNMFSeparator`.
     max_iter : int, default=None
-        The training budget, in steps. None means 20 for each second of audio, up to 3600, which
+        The training budget, in steps. None means 20 for each second of audio, up to 3000, which
         take about four minutes on two cores.
     n_layers : int, default=6
         Unrolled updates.

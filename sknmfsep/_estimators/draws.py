@@ -94,9 +94,10 @@ class MixtureDraws:
             for source, gain in enumerate(self._gains(rng)):
                 sources[source, clip] = gain * self._crop(self.audio[source], length, rng)
         # The crops are analysed end to end, which spares each its margins.
-        return self._analysed(cast(sources.reshape(len(sources), -1), self.like), n_clips)
+        return self.analysed(cast(sources.reshape(len(sources), -1), self.like), n_clips)
 
-    def _analysed(self, sources: Array, n_clips: int) -> Batch:
+    def analysed(self, sources: Array, n_clips: int) -> Batch:
+        """Return the batch of (n_sources, n_samples), in which the clips lie end to end."""
         xp, front_end, (n_sources, length) = namespace(sources), self.front_end, sources.shape
         count = length // front_end.hop_lengths_[0]
         mixture = xp.sum(sources, axis=0)

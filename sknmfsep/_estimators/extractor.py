@@ -11,7 +11,7 @@ from .._clips.validation import source_index
 from .._runtime.arrays import Array, copy, is_array
 from .._runtime.parameters import UntabulatedOutput
 from ..frontends._base import clips_of
-from .composition import find_separator
+from .composition import require_separator
 
 
 class SourceExtractor(
@@ -76,14 +76,12 @@ class SourceExtractor(
                 raise ValueError("training_data must be a pair: (clips, labels).")
             model = clone(model).fit(*self.training_data)
         try:
-            separator = find_separator(model)
+            separator = require_separator(model)
         except NotFittedError:
             raise ValueError(
                 "The separator is not fitted. Pass training_data=(clips, labels), or wrap a fitted "
                 "one in FrozenEstimator, which keeps it fitted through a search."
             ) from None
-        if separator is None:
-            raise ValueError(f"separator must be a separator, or end in one; got {model!r}.")
         self.source_index_ = source_index(self.source, separator.output_names_)
         self.separator_ = model
         return self

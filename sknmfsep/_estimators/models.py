@@ -18,8 +18,7 @@ from ..frontends import FrontEnd
 from .._nmf.masks import magnitude_gains, soft_masks, source_slices
 from .views import View
 
-# Free atoms that are learned for longer start to explain the known sources too.
-_FREE_PASSES = 10
+_FREE_PASSES = 40
 _SPLIT_POWER = 2.0
 
 

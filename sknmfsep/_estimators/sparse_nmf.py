@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 from tqdm.auto import tqdm
 
 from .._clips.validation import as_float, check_finite
-from .._nmf.coding import encode
+from .._nmf.coding import encode_to_convergence
 from .._nmf.divergence import Divergence
 from .._nmf.matrix import factorise
 from .._nmf.updates import Dictionary, Objective
@@ -37,9 +37,8 @@ class SparseNMF(TransformerMixin, BaseEstimator):
         Extrapolated updates on mini-batches, or plain multiplicative updates from a random start.
     max_iter : int, default=200
         The most passes over the rows.
-    transform_max_iter : int, default=None
-        The updates of each row's activations in `transform`. None means 12, or 60 for the cheaper
-        Euclidean updates; 200 with the "mu" solver.
+    transform_max_iter : int, default=400
+        The most updates of a row's activations in `transform`. Each row stops by itself.
     tol : float, default=1e-4
         Learning stops once a pass lowers the loss by less than this share.
     random_state : int or RandomState, default=None
@@ -81,7 +80,7 @@ class SparseNMF(TransformerMixin, BaseEstimator):
         fixed_components: Any = None,
         solver: str = "accelerated",
         max_iter: int = 200,
-        transform_max_iter: int | None = None,
+        transform_max_iter: int = 400,
         tol: float = 1e-4,
         random_state: Any = None,
         n_jobs: int | None = None,
@@ -127,13 +126,6 @@ class SparseNMF(TransformerMixin, BaseEstimator):
         sparsity = check_number(self.sparsity, "sparsity")
         return Objective(Divergence.named(self.divergence), sparsity, 0.0, self.solver != "mu")
 
-    def _transform_steps(self, objective: Objective) -> int:
-        if self.transform_max_iter is not None:
-            return check_integer(self.transform_max_iter, "transform_max_iter")
-        if not objective.accelerated:
-            return 200
-        return 60 if objective.divergence.beta == 2 else 12
-
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn the atoms.
 
@@ -150,7 +142,6 @@ class SparseNMF(TransformerMixin, BaseEstimator):
             The fitted model.
         """
         objective, max_iter = self._objective(), check_integer(self.max_iter, "max_iter")
-        self._transform_steps(objective)
         X = self._matrix(X, reset=True)
         fixed = self._fixed(X.shape[1])
         n_atoms = X.shape[1] if fixed is None else len(fixed)
@@ -188,8 +179,9 @@ class SparseNMF(TransformerMixin, BaseEstimator):
         X, objective = self._matrix(X, reset=False), self._objective()
         penalty = objective.sparsity * objective.divergence.unit_penalty(X.shape[1])
         dictionary = Dictionary(cast(self.components_, X), penalty)
+        max_steps = check_integer(self.transform_max_iter, "transform_max_iter")
         with threads(self.n_jobs):
-            return encode(X, dictionary, objective, self._transform_steps(objective))
+            return encode_to_convergence(X, dictionary, objective, max_steps)
 
     def inverse_transform(self, X: Any) -> Array:
         """Return the data that activations stand for.

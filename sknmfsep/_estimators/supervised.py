@@ -33,7 +33,7 @@ class SupervisedNMFSeparator(BaseSeparator):
         Atoms a source. A mapping sets it by source, a sequence by level.
     divergence : {"kullback-leibler", "euclidean", "itakura-saito"} or float, default="kullback-leibler"
         The measure of fit; a number is the beta of a beta divergence.
-    sparsity : float, mapping or sequence, default=0.13
+    sparsity : float, mapping or sequence, default=0.15
         The L1 weight on the activations of unit-norm atoms, by source or level as above.
         About 0 to 1 suits every divergence, front end, level and amount of data.
     mask_power : float or None, default=2.0
@@ -67,7 +67,7 @@ class SupervisedNMFSeparator(BaseSeparator):
         Learning stops once a pass lowers the loss by less than this share.
     max_frames : int, default=12288
         The most frames a source is learned from. They are drawn from all its clips.
-    speed_change : float, default=0.04
+    speed_change : float, default=0.07
         In `fit`, a source with under four minutes of audio is also learned from copies played
         this much faster and slower, so that its atoms fit other pitches and voices.
     random_state : int or RandomState, default=None
@@ -111,7 +111,7 @@ class SupervisedNMFSeparator(BaseSeparator):
         n_components: Any = 192,
         *,
         divergence: str | float = "kullback-leibler",
-        sparsity: Any = 0.13,
+        sparsity: Any = 0.15,
         mask_power: float | None = 2.0,
         context: int = 1,
         continuity: float = 0.0,
@@ -125,7 +125,7 @@ class SupervisedNMFSeparator(BaseSeparator):
         transform_max_iter: int = 16,
         tol: float = 1e-3,
         max_frames: int = 12288,
-        speed_change: float = 0.04,
+        speed_change: float = 0.07,
         random_state: Any = None,
         n_jobs: int | None = None,
         verbose: bool = False,

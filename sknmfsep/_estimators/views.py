@@ -50,16 +50,21 @@ class View:
         return np.repeat(np.arange(self.n_bands), self.widths)
 
     @cached_property
-    def _membership(self) -> np.ndarray:
-        return (self._band_of[:, None] == np.arange(self.n_bands)).astype(np.float32)
+    def _sums(self) -> tuple[int, np.ndarray]:
+        """How many features lead that stay alone, and the matrix that sums the others."""
+        alone = int(np.argmax(np.array(self.widths) > 1))
+        return alone, (self._band_of[alone:, None] == np.arange(alone, self.n_bands)).astype("f4")
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
         return View, (self.level, self.n_levels, self.context, self.widths)
 
     def pool(self, frames: Array) -> Array:
         """Sum first-level features into bands."""
-        merged = self.n_bands < len(self._band_of)
-        return frames @ cast(self._membership, frames) if merged else frames
+        if self.n_bands == len(self._band_of):
+            return frames
+        alone, sums = self._sums
+        summed = frames[:, alone:] @ cast(sums, frames)
+        return namespace(frames).concat([frames[:, :alone], summed], axis=1)
 
     def spread(self, values: Array) -> Array:
         """Give every first-level feature its band's value; later columns stay as they are."""

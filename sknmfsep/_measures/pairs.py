@@ -45,4 +45,5 @@ def with_conventions(scores: Array, heard: Array, answered: Array, floor: float)
 
 def unflatten(scores: Array, shape: tuple[int, ...]) -> Array:
     """Return one score a signal in the signals' shape; a scalar for one signal."""
-    return namespace(scores).reshape(scores, tuple(shape))[()]
+    scores = namespace(scores).reshape(scores, tuple(shape))
+    return scores if scores.ndim else scores[()]

@@ -1,9 +1,15 @@
 """Finding activations for atoms that are held."""
 
-from .._runtime.arrays import Array, namespace, spans
+import numpy as np
+
+from .._runtime.arrays import Array, namespace, spans, take, to_numpy
 from .._runtime.threads import parallel_map
 from .frames import block_rows, normalise
-from .updates import Dictionary, Objective, update_activations
+from .updates import Dictionary, Objective, frame_losses, update_activations
+
+_FIRST_ROUND = 6
+# A row that gains less than this from doubling its steps has a fraction of that left to gain.
+_SETTLED = 0.03
 
 
 def coding_reach(objective: Objective, n_steps: int) -> int:
@@ -29,3 +35,34 @@ def encode(frames: Array, dictionary: Dictionary, objective: Objective, n_steps:
 
     blocks = parallel_map(solve, spans(frames.shape[0], block_rows(frames) + 8 * reach))
     return blocks[0] if len(blocks) == 1 else namespace(frames).concat(blocks)
+
+
+def encode_to_convergence(
+    frames: Array, dictionary: Dictionary, objective: Objective, max_steps: int
+) -> Array:
+    """Return the activations of independent rows, each updated until it has settled.
+
+    The steps double from round to round, and only for the rows that still gain.
+    """
+    xp = namespace(frames)
+    first_round = _FIRST_ROUND * (4 if objective.divergence.beta == 2 else 1)
+    first_round *= 1 if objective.accelerated else 4
+
+    def solve(block: slice) -> Array:
+        unit, levels = normalise(frames[block, :])
+        active, rows = dictionary.flat_start(unit), np.arange(unit.shape[0])
+        losses, done, results, order = np.inf, 0, [], []
+        while len(rows):
+            steps = min(max(done, first_round), max_steps - done)
+            active = update_activations(unit, active, dictionary, objective, steps)
+            done += steps
+            before, losses = losses, to_numpy(frame_losses(unit, active, dictionary, objective))[:, 0]
+            gaining = (losses < (1 - _SETTLED) * before) & (done < max_steps)
+            if not gaining.all():
+                results.append(take(active, np.flatnonzero(~gaining)))
+                order.append(rows[~gaining])
+                rows, losses, kept = rows[gaining], losses[gaining], np.flatnonzero(gaining)
+                unit, active = take(unit, kept), take(active, kept)
+        return take(xp.concat(results), np.argsort(np.concatenate(order))) * levels
+
+    return xp.concat(parallel_map(solve, spans(frames.shape[0], 2 * block_rows(frames))))

@@ -15,6 +15,7 @@ from .updates import (
     Objective,
     atom_statistics,
     extrapolate,
+    frame_losses,
     update_activations,
     update_atoms,
 )
@@ -76,8 +77,7 @@ def _visit(
         updated = update_activations(block.frames, start, dictionary, objective, _steps(objective))
         block.previous, block.activations = block.activations if n_pass else updated, updated
     if block.monitored:
-        loss = divergence.per_frame(block.frames, block.activations @ dictionary.atoms)
-        loss += row_sums(block.activations * dictionary.penalty)
+        loss = frame_losses(block.frames, block.activations, dictionary, objective)
         block.loss = namespace(loss).sum(loss * block.weights)
     weighted = block.activations[:, n_fixed:] * block.weights
     return atom_statistics(block.frames, block.activations, weighted, dictionary.atoms, divergence)

@@ -7,7 +7,9 @@ from .frames import norms
 from .sampling import Sample
 from .updates import Objective
 
-_PART_FRAMES = 2048
+_PART_FRAMES = 8192
+# Parts come from the features' products, whose number is the square of this.
+_MOST_PART_FEATURES = 2049
 
 
 def random_atoms(sample: Sample, n_atoms: int, rng: np.random.Generator) -> Array:
@@ -45,7 +47,7 @@ def initial_atoms(
         return noise
     ranking = np.argsort(rng.exponential(size=len(weights)) / (weights + 1e-30))
     atoms = take(frames, np.resize(ranking, n_atoms))
-    if objective.divergence.beta == 2 and not objective.sparsity and frames.shape[1] <= _PART_FRAMES:
+    if objective.divergence.beta == 2 and not objective.sparsity and frames.shape[1] <= _MOST_PART_FEATURES:
         parts = _parts(sample, n_atoms, rng)
         atoms[: len(parts), :] = cast(parts, atoms)
     mean = cast(weights / weights.sum(), frames)[None, :] @ frames

@@ -77,6 +77,14 @@ def activation_ratio(
     return Ratio(upper @ atoms.T, denominator, model, upper, lower)
 
 
+def frame_losses(
+    frames: Array, activations: Array, dictionary: Dictionary, objective: Objective
+) -> Array:
+    """Return each frame's divergence plus its L1 penalty, as a column."""
+    losses = objective.divergence.per_frame(frames, activations @ dictionary.atoms)
+    return losses + row_sums(activations * dictionary.penalty)
+
+
 def extrapolate(current: Array, previous: Array, momentum: float) -> Array:
     """Step on along the entries that grew, which keeps all of them positive."""
     if not momentum:

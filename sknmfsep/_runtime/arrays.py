@@ -38,7 +38,7 @@ def on_cpu(array: Array) -> bool:
 
 def to_numpy(array: Array) -> np.ndarray:
     """Return `array` in main memory, without a copy where it is there already."""
-    if isinstance(array, np.ndarray) or not is_array(array):
+    if isinstance(array, np.ndarray | np.generic) or not is_array(array):
         return np.asarray(array)
     if compat.is_torch_array(array):
         return array.detach().cpu().numpy()

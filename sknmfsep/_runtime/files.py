@@ -4,6 +4,7 @@ import csv
 import os
 import re
 import secrets
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -26,6 +27,18 @@ def refuse_overwriting(
             raise IsADirectoryError(f"{path} is a folder; give another name or place.")
         if not overwrite and os.path.lexists(path):
             raise FileExistsError(f"{path} exists; pass overwrite=True or --force to replace it.")
+
+
+def refuse_collisions(paths: Sequence[Path], owners: Sequence[str]) -> None:
+    """Refuse outputs whose names match on a file system that ignores case, or are too long."""
+    seen: dict[str, str] = {}
+    for path, owner in zip(paths, owners):
+        key = unicodedata.normalize("NFC", str(path.resolve())).casefold()
+        if key in seen:
+            raise ValueError(f"{seen[key]} and {owner} would both be written to {path}; rename one.")
+        if len(bytes(Path(path.name))) > 255:
+            raise ValueError(f"The output name {path.name} is too long; shorten the input's name.")
+        seen[key] = owner
 
 
 @contextmanager
@@ -75,10 +88,10 @@ def write_csv(path: PathLike, header: Sequence[str], rows: Iterable[Sequence[Any
         csv.writer(file).writerows([cell(value) for value in row] for row in [header, *rows])
 
 
-def read_text(path: PathLike) -> str:
+def read_text(path: PathLike, errors: str = "strict") -> str:
     """Read UTF-8 text, with or without a byte-order mark and with any line ends."""
     try:
-        return Path(path).read_text(encoding="utf-8-sig")
+        return Path(path).read_text(encoding="utf-8-sig", errors=errors)
     except UnicodeDecodeError as error:
         line = error.object[: error.start].count(b"\n") + 1
         raise ValueError(f"{path}, line {line}: this is not UTF-8 text; save it as UTF-8.") from None

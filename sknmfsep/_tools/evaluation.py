@@ -80,10 +80,18 @@ class ScoreTable(dict[str, np.ndarray]):
         cells = (self.mean(*by) if "clip" in self else self).cells()
         widths = [max(map(len, column)) for column in zip(*cells)]
         lines = ["  ".join(cell.rjust(width) for cell, width in zip(row, widths)) for row in cells]
-        omitted = [f"{count} {name}" for name, count in self.n_omitted.items() if count]
-        if omitted:
-            lines.append(f"Left out, as the reference is silent or too short: {', '.join(omitted)}")
-        return "\n".join(lines)
+        return "\n".join([*lines, self.omissions() if "clip" in self else ""]).rstrip()
+
+    def omissions(self) -> str:
+        """Say how many scores were left out, if any.
+
+        Returns
+        -------
+        text : str
+            A sentence, or nothing.
+        """
+        counts = ", ".join(f"{count} {name}" for name, count in self.n_omitted.items() if count)
+        return counts and f"Left out, as the reference is silent or too short: {counts}."
 
 
 def _text(value: Any, name: str) -> str:

@@ -1,6 +1,5 @@
 """Separating a file of any length, rate and channel count in bounded memory."""
 
-import unicodedata
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
@@ -16,7 +15,7 @@ from .._estimators.composition import sole_separator
 from .._estimators.models import MaskModel
 from .._estimators.sampling import Clip
 from .._runtime.arrays import Array, converter, namespace, power, to_numpy
-from .._runtime.files import PathLike, atomic, refuse_overwriting, safe_name
+from .._runtime.files import PathLike, atomic, refuse_collisions, refuse_overwriting, safe_name
 from .._runtime.threads import parallel_map, thread_count, threads
 from ..datasets._audio import AudioReader, Resampler, read_pieces
 from .wav import WavWriter
@@ -33,18 +32,6 @@ def output_paths(names: Sequence[Any], path: PathLike, out_dir: PathLike | None)
     paths = [folder / f"{source.stem}.{safe_name(name)}.wav" for name in names]
     refuse_collisions(paths, [repr(name) for name in names])
     return paths
-
-
-def refuse_collisions(paths: Sequence[Path], owners: Sequence[str]) -> None:
-    """Refuse outputs whose names match on a file system that ignores case, or are too long."""
-    seen: dict[str, str] = {}
-    for path, owner in zip(paths, owners):
-        key = unicodedata.normalize("NFC", str(path.resolve())).casefold()
-        if key in seen:
-            raise ValueError(f"{seen[key]} and {owner} would both be written to {path}; rename one.")
-        if len(bytes(Path(path.name))) > 255:
-            raise ValueError(f"The output name {path.name} is too long; shorten the input's name.")
-        seen[key] = owner
 
 
 def _overlapped(blocks: Iterable[np.ndarray], step: int, margin: int) -> Iterator[_Stretch]:

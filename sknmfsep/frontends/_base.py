@@ -7,7 +7,6 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 
 from .._clips.validation import Clips, DeferredClip, check_clips
 from .._runtime.arrays import Array, by_device, copy, namespace, spans
@@ -126,6 +125,10 @@ class FrontEnd(
         self.prepare()
         return self
 
+    def _prepared(self) -> Self:
+        """Return a fitted copy, which later changes of the parameters leave alone."""
+        return shallow_copy(self).fit()
+
     def transform(self, X: Any) -> Features:
         """Analyse clips.
 
@@ -140,17 +143,16 @@ class FrontEnd(
             One (n_frames, n_features) array a clip, with the waveforms. Clips that are read on
             demand are analysed on demand too.
         """
-        check_is_fitted(self)
-        clips = clips_of(X)
+        clips, front_end = clips_of(X), self._prepared()
 
         def snapshot(clip: Array) -> tuple[Array, list[Array] | None]:
             if isinstance(clip, DeferredClip):
                 return clip, None
-            return copy(clip), self.analyse_clip(clip)
+            return copy(clip), front_end.analyse_clip(clip)
 
         with threads(getattr(self, "n_jobs", None)):
             waveforms, levels = zip(*parallel_map(snapshot, clips.items))
-        return Features(Clips(list(waveforms), clips.stacked), shallow_copy(self), levels)
+        return Features(Clips(list(waveforms), clips.stacked), front_end, levels)
 
     def inverse_transform(self, X: Features, masks: Any = None) -> Array | list[Array]:
         """Return the audio of features, filtered by masks if any are given.
@@ -168,19 +170,18 @@ class FrontEnd(
         audio : array or list of arrays
             As the clips were given, with an axis of sources if the masks have one.
         """
-        check_is_fitted(self)
         if not isinstance(X, Features):
             raise ValueError(
                 "inverse_transform needs the Features that transform returned, as a plain array "
                 "has lost the phases. To filter the audio, pass them together with masks=."
             )
-        self.check_same(X.front_end)
+        self._prepared().check_same(X.front_end)
         if masks is None:
             return X.clips.pack([copy(waveform) for waveform in X.waveforms])
         if len(masks) != len(X):
             raise ValueError(f"There are {len(X)} clips but {len(masks)} masks; give one a clip.")
         with threads(getattr(self, "n_jobs", None)):
-            return X.clips.pack(parallel_map(self._filter_clip, zip(X.waveforms, masks)))
+            return X.clips.pack(parallel_map(X.front_end._filter_clip, zip(X.waveforms, masks)))
 
     def _filter_clip(self, pair: tuple[Array, Array]) -> Array:
         waveform, masks = pair
@@ -316,6 +317,7 @@ class FrontEnd(
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
+        tags.requires_fit = False
         tags.transformer_tags.preserves_dtype = ["float32"]
         return tags
 

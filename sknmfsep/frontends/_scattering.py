@@ -57,7 +57,7 @@ class ScatteringTransformer(FrontEnd):
     >>> noise = np.random.default_rng(0).normal(size=16000)
     >>> features = ScatteringTransformer(max_order=2).fit_transform([noise])
     >>> features.level(1)[0].shape, features.level(2)[0].shape
-    ((64, 160), (33, 1057))
+    ((64, 160), (33, 627))
     """
 
     costly = True

@@ -1,0 +1,14 @@
+"""Displays in scikit-learn's manner. They need the ``plot`` extra."""
+
+from ._model import ComponentsDisplay, SeparationDisplay
+from ._scores import MixingLevelDisplay, SearchDisplay, TrainingCurveDisplay
+from ._spectrograms import SpectrogramDisplay
+
+__all__ = [
+    "ComponentsDisplay",
+    "MixingLevelDisplay",
+    "SearchDisplay",
+    "SeparationDisplay",
+    "SpectrogramDisplay",
+    "TrainingCurveDisplay",
+]

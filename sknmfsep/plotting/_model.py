@@ -1,0 +1,174 @@
+"""What a separator has learned, and how it splits a mixture."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from .._estimators.composition import require_separator, sole_separator
+from .._runtime.arrays import to_numpy
+from ._base import RANGE_DB, decibels, frequency_axis, grid, image, plain
+
+
+def _first_level(separator: Any) -> np.ndarray:
+    return separator.front_end_.frequencies_[separator.front_end_.orders_ == 1]
+
+
+class ComponentsDisplay:
+    """Each source's atoms, ordered by their strongest frequency.
+
+    Parameters
+    ----------
+    atoms : ndarray of shape (n_atoms, n_features)
+        The atoms.
+    sources : ndarray of shape (n_atoms,)
+        The source of each.
+    frequencies : ndarray of shape (n_features,)
+        In Hz.
+
+    Attributes
+    ----------
+    figure_ : matplotlib Figure
+        The figure.
+    axes_ : ndarray of matplotlib Axes
+        A column a source.
+    """
+
+    def __init__(self, atoms: np.ndarray, sources: np.ndarray, frequencies: np.ndarray) -> None:
+        self.atoms, self.sources, self.frequencies = atoms, sources, frequencies
+
+    @classmethod
+    def from_estimator(cls, estimator: Any, *, figure: Any = None) -> Self:
+        """Plot the first level of a separator's atoms; with context, their middle frame.
+
+        Parameters
+        ----------
+        estimator : estimator
+            A fitted separator, or a pipeline or search that holds one.
+        figure : matplotlib Figure, default=None
+            An empty figure to draw on.
+
+        Returns
+        -------
+        display : ComponentsDisplay
+            Already plotted.
+        """
+        separator = require_separator(estimator)
+        atoms, frequencies = to_numpy(separator.components_), _first_level(separator)
+        context = separator.mask_model().view.context
+        atoms = atoms.reshape(len(atoms), context, -1)[:, context // 2, : len(frequencies)]
+        return cls(atoms, separator.component_sources_, frequencies).plot(figure)
+
+    def plot(self, figure: Any = None) -> Self:
+        """Draw the atoms.
+
+        Parameters
+        ----------
+        figure : matplotlib Figure, default=None
+            An empty figure to draw on.
+
+        Returns
+        -------
+        self : ComponentsDisplay
+            With `figure_` and `axes_`.
+        """
+        names = np.unique(self.sources)
+        self.figure_, self.axes_ = grid(figure, 1, len(names), (4.6, 3.2), sharey=True)
+        for ax, name in zip(self.axes_[0], names):
+            atoms = self.atoms[self.sources == name]
+            atoms = atoms[np.argsort(self.frequencies[atoms.argmax(axis=1)], kind="stable")]
+            levels = decibels(atoms, self.atoms.max())
+            mesh = image(
+                ax, np.arange(len(atoms)), self.frequencies, levels, cmap="magma", vmin=-RANGE_DB
+            )
+            ax.set(title=plain(name), xlabel="Atom")
+            frequency_axis(ax, self.frequencies.max())
+        self.figure_.colorbar(mesh, ax=self.axes_, label="Level (dB)")
+        return self
+
+
+class SeparationDisplay:
+    """Each source's activations and mask for one mixture.
+
+    Parameters
+    ----------
+    activations : list of ndarray of shape (n_frames, n_atoms)
+        One for each source.
+    masks : ndarray of shape (n_sources, n_frames, n_features)
+        The gains.
+    names : list
+        The name of each source.
+    times, frequencies : ndarray
+        Of the frames in seconds, and of the features in Hz.
+
+    Attributes
+    ----------
+    figure_ : matplotlib Figure
+        The figure.
+    axes_ : ndarray of matplotlib Axes
+        Activations above masks, a column a source.
+    """
+
+    def __init__(
+        self,
+        activations: list[np.ndarray],
+        masks: np.ndarray,
+        names: list[Any],
+        times: np.ndarray,
+        frequencies: np.ndarray,
+    ) -> None:
+        self.activations, self.masks, self.names = activations, masks, names
+        self.times, self.frequencies = times, frequencies
+
+    @classmethod
+    def from_estimator(cls, estimator: Any, mixture: Any, *, figure: Any = None) -> Self:
+        """Separate one mixture, and plot how.
+
+        Parameters
+        ----------
+        estimator : estimator
+            A fitted separator, alone or behind a front end, or a search over one.
+        mixture : array of shape (n_samples,)
+            The mixture.
+        figure : matplotlib Figure, default=None
+            An empty figure to draw on.
+
+        Returns
+        -------
+        display : SeparationDisplay
+            Already plotted.
+        """
+        separator = sole_separator(estimator, "SeparationDisplay")
+        masks, names = to_numpy(separator.masks([mixture])[0]), separator.output_names_
+        ends = np.cumsum(separator.mask_model().sizes)[: len(names) - 1]
+        activations = np.split(to_numpy(separator.activations([mixture])[0]), ends, axis=1)
+        times = np.arange(masks.shape[1]) * separator.front_end_.hop_lengths_[0]
+        seconds = times / separator.sample_rate_
+        return cls(activations, masks, names, seconds, _first_level(separator)).plot(figure)
+
+    def plot(self, figure: Any = None) -> Self:
+        """Draw the panels.
+
+        Parameters
+        ----------
+        figure : matplotlib Figure, default=None
+            An empty figure to draw on.
+
+        Returns
+        -------
+        self : SeparationDisplay
+            With `figure_` and `axes_`.
+        """
+        self.figure_, self.axes_ = grid(figure, 2, len(self.names), (4.6, 2.6), sharex=True)
+        peak = max(own.max() for own in self.activations)
+        for (top, bottom), name, own, mask in zip(
+            self.axes_.T, self.names, self.activations, self.masks
+        ):
+            atoms = np.arange(own.shape[1])
+            levels = image(top, self.times, atoms, decibels(own, peak), cmap="magma", vmin=-40, vmax=0)
+            top.set(title=f"{plain(name)}, activations", ylabel="Atom")
+            gains = image(bottom, self.times, self.frequencies, mask, vmin=0, vmax=1)
+            bottom.set(title=f"{plain(name)}, mask", xlabel="Time (s)")
+            frequency_axis(bottom, self.frequencies.max())
+        self.figure_.colorbar(levels, ax=self.axes_[0], label="Level (dB)")
+        self.figure_.colorbar(gains, ax=self.axes_[1], label="Gain")
+        return self

@@ -1,0 +1,43 @@
+"""Writing test audio in the formats that users have."""
+
+from itertools import chain
+
+import av
+import numpy as np
+import soundfile
+
+# name: (soundfile's format and subtype), or (FFmpeg's container and codec)
+LOSSLESS = {
+    "u8.wav": ("WAV", "PCM_U8"),
+    "16.WAV": ("WAV", "PCM_16"),
+    "24.wav": ("WAVEX", "PCM_24"),
+    "32.wav": ("WAV", "PCM_32"),
+    "float.wav": ("WAV", "FLOAT"),
+    "double.wav": ("WAV", "DOUBLE"),
+    "big.wav": ("RF64", "PCM_16"),
+    "take:1 ñ 声.FLAC": ("FLAC", "PCM_24"),
+    "a.aiff": ("AIFF", "PCM_16"),
+    "SPHERE.WAV": ("NIST", "PCM_16"),
+}
+LOSSY = {
+    "a.mp3": ("mp3", "libmp3lame"),
+    "a.m4a": ("ipod", "aac"),
+    "a.opus": ("ogg", "libopus"),
+    "a.webm": ("webm", "libopus"),
+    "a.ogg": ("OGG", "VORBIS"),
+}
+
+
+def write(path, audio, rate):
+    """Write (n_samples, n_channels) in the format that the name stands for."""
+    container, codec = (LOSSLESS | LOSSY)[path.name]
+    if container.isupper():
+        soundfile.write(path, audio, rate, codec, format=container)
+        return
+    layout = {1: "mono", 2: "stereo", 6: "5.1"}[audio.shape[1]]
+    with path.open("w+b") as file, av.open(file, "w", container) as output:
+        stream = output.add_stream(codec, rate, layout=layout, bit_rate=96000 * audio.shape[1])
+        frame = av.AudioFrame.from_ndarray(audio.astype(np.float32).reshape(1, -1), "flt", layout)
+        frame.sample_rate, frame.pts = rate, 0
+        for packet in chain(stream.encode(frame), stream.encode(None)):
+            output.mux(packet)

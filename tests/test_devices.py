@@ -1,0 +1,71 @@
+"""Other array libraries give NumPy's results, and get their own arrays back."""
+
+import os
+
+import array_api_strict
+import numpy as np
+import pytest
+import soundfile
+from numpy.testing import assert_allclose
+from voices import ALL_MODELS, RATE, build, fitted, snr, sources, training_data
+
+from sknmfsep import SparseNMF, load_model, save_model
+from sknmfsep._cli.main import main
+from sknmfsep.metrics import bss_eval, sdr, si_sdr
+
+TRUTH = sources()
+MIXTURES = TRUTH.sum(axis=0)[None]
+
+
+def import_torch():
+    return __import__("torch") if os.environ.get("CI") else pytest.importorskip("torch")
+
+
+@pytest.fixture(params=["torch", "array_api_strict"])
+def convert(request):
+    return import_torch().asarray if request.param == "torch" else array_api_strict.asarray
+
+
+@pytest.mark.parametrize("name", ALL_MODELS)
+def test_training_and_separating(name, convert, tmp_path):
+    clips, labels = training_data(name)
+    model, expected = build(name).fit(convert(clips), labels), fitted(name).predict(MIXTURES)
+    estimates = model.predict(convert(MIXTURES))
+    kind = type(convert(MIXTURES))
+    assert type(estimates) is type(model[-1].components_) is kind
+    assert type(model[0].transform(convert(MIXTURES))[0]) is kind
+    assert type(model[-1].activations(convert(MIXTURES))) is kind
+    assert snr(expected, np.from_dlpack(estimates)) > 40
+    assert snr(expected, np.from_dlpack(fitted(name).predict(convert(MIXTURES)))) > 70
+    score = model.score(convert(MIXTURES), convert(TRUTH[None]))
+    assert score == pytest.approx(fitted(name).score(MIXTURES, TRUTH[None]), abs=0.05)
+    save_model(model, tmp_path / "m.npz")
+    assert snr(np.from_dlpack(estimates), load_model(tmp_path / "m.npz").predict(MIXTURES)) > 70
+
+
+@pytest.mark.parametrize("beta", [0, 1, 2])
+def test_sparse_nmf(beta, convert):
+    X = np.random.default_rng(0).gamma(1, size=(600, 20))
+    model = SparseNMF(3, divergence=beta, max_iter=10, random_state=0)
+    activations = model.fit_transform(convert(X))
+    assert type(activations) is type(convert(X))
+    assert_allclose(np.from_dlpack(activations), model.fit_transform(X), atol=1e-6)
+
+
+@pytest.mark.parametrize("metric", [sdr, si_sdr, lambda *pair: bss_eval(*pair).sir])
+def test_metrics(metric, convert):
+    estimates = TRUTH + 0.1 * TRUTH[::-1] + 0.01 * np.cos(np.arange(12000) ** 2, dtype=np.float32)
+    scores = metric(convert(TRUTH), convert(estimates))
+    assert type(scores) is type(convert(TRUTH))
+    assert_allclose(np.from_dlpack(scores), metric(TRUTH, estimates), atol=1e-6)
+
+
+def test_the_command_line_takes_a_device(folder, tmp_path, monkeypatch, capsys):
+    import_torch()
+    monkeypatch.chdir(tmp_path)
+    soundfile.write("m.wav", MIXTURES[0], RATE)
+    for line in ("train voices --n-components 8", "separate model.npz m.wav", "evaluate model.npz voices"):
+        assert main([*line.split(), "--device", "cpu:0"]) == 0
+    assert snr(TRUTH[1], soundfile.read("m.low.wav")[0]) > 7
+    assert main(["separate", "model.npz", "m.wav", "--device", "cuda:99"]) == 1
+    assert "cannot use the device" in capsys.readouterr().err

@@ -1,0 +1,113 @@
+"""The unrolled solver's gradient, and what its training promises."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from voices import RATE, discriminative, fitted, labelled, snr, sources
+
+from sknmfsep import STFTTransformer
+from sknmfsep._estimators.draws import MixtureDraws
+from sknmfsep._estimators.views import View
+from sknmfsep._nmf.divergence import Divergence
+from sknmfsep._nmf.pyramid import layer_taps, spread
+from sknmfsep._nmf.unrolled import Network, initial_parameters
+from sknmfsep._nmf.unrolled_gradient import Batch, loss_and_gradients, mask_loss
+
+MIXTURE = sources().sum(axis=0)
+
+
+@pytest.mark.parametrize("beta", [0.0, 0.5, 1.0, 2.0])
+@pytest.mark.parametrize("causal", [False, True])
+def test_gradient_matches_finite_differences(beta, causal):
+    rng = np.random.default_rng(0)
+    shape = {"n_bands": 6, "n_layers": 3, "width": 4, "step": 1.0, "mask_power": 1.5}
+    start = initial_parameters(rng.random((6, 7)), np.full(6, 0.2), **shape, rng=rng)
+    parameters = {name: v + 0.1 * rng.standard_normal(v.shape) for name, v in start.items()}
+    network = Network(parameters, (2, 3, 1), Divergence(beta), causal)
+    own, others, crossed = rng.random((3, 3, 18, 6)) / 54
+    batch = Batch(rng.random((2, 9, 7)), own, others, crossed / 9, np.array([0.2, 0.5, 0.3]))
+
+    def loss(name, change):
+        moved = replace(network, parameters={**parameters, name: parameters[name] + change})
+        return mask_loss(moved.masks(moved.parts(moved.forward(batch.frames)[0])), batch)
+
+    _, gradients = loss_and_gradients(network, batch)
+    assert gradients.keys() == parameters.keys()
+    for name, gradient in gradients.items():
+        direction = rng.standard_normal(gradient.shape)
+        slope = (loss(name, 1e-6 * direction) - loss(name, -1e-6 * direction)) / 2e-6
+        assert np.sum(gradient * direction) == pytest.approx(slope, rel=1e-4, abs=1e-9), name
+
+
+def test_the_pyramid_holds_moving_averages():
+    values, taps = np.random.default_rng(0).random((1, 400, 2)), layer_taps(2, causal=False)
+    rows = spread(values, taps).reshape(400, len(taps), 2)
+    for frame in (70, 128, 399 - 4):
+        expected = [values[0, frame + low : frame + high + 1].mean(axis=0) for low, high in taps]
+        assert_allclose(rows[frame], expected, rtol=1e-6)
+
+
+def test_the_loss_from_magnitudes_is_the_error_of_the_complex_coefficients():
+    from scipy.signal import stft
+
+    front_end, truth = STFTTransformer().fit(), sources(128 * 256, names=("high", "low", "mid"))
+    view = View.of(front_end, 0, 1, 1, None)
+    draws = MixtureDraws([], front_end, view, np.ones(3), (0, 0), 0.0, truth)
+    spectra = stft(truth, nperseg=1024, noverlap=768)[2].transpose(0, 2, 1)[:, :128]
+    masks, mixture = np.random.default_rng(0).random(spectra.shape), spectra.sum(axis=0)
+    errors = (np.abs(masks * mixture - spectra) ** 2).sum(axis=(1, 2)) / (np.abs(mixture) ** 2).sum()
+    assert mask_loss(masks, draws.analysed(truth, 1)) == pytest.approx(np.log(errors).mean(), abs=0.02)
+
+
+@pytest.mark.parametrize("divergence", ["euclidean", "kullback-leibler", "itakura-saito"])
+def test_training_beats_its_start_with_three_sources(divergence):
+    names = "high", "low", "mid"
+    model = discriminative(divergence=divergence, max_iter=40).fit(*labelled(names))
+    truth = sources(names=names)
+    trained = snr(truth, model.predict([truth.sum(axis=0)])[0])
+    assert model.components_.min() > 0 and model.activations([MIXTURE])[0].min() >= 0
+    model.best_step_ = None
+    assert trained > snr(truth, model.predict([truth.sum(axis=0)])[0]) + 0.5
+
+
+def test_ruinous_training_falls_back_on_the_start():
+    model = discriminative(learning_rate=3.0, n_layers=1, max_iter=3).fit(*labelled())
+    assert model.best_step_ is None and model.start_score_ >= np.nanmax(model.validation_scores_)
+    assert snr(sources(), model.predict([MIXTURE])[0]) > 8
+
+
+def test_a_lone_source_stays_in_its_output():
+    for index, alone in enumerate(sources()):
+        assert snr(alone, fitted("stft-discriminative").predict([alone])[0][index]) > 15
+
+
+def test_a_heavier_source_loses_less():
+    def share(weight):
+        model = discriminative(source_weights={"high": weight, "low": 1}, max_iter=30)
+        return model.fit(*labelled()).masks([MIXTURE])[0][0].mean()
+
+    assert share(30) > share(1 / 30) + 0.05
+
+
+def test_a_causal_model_ignores_the_future():
+    changed = MIXTURE.copy()
+    changed[RATE // 2 :] *= 5
+
+    def past_change(name):
+        masks = fitted(name)[-1].masks(np.stack([MIXTURE, changed]))[:, :, :29]
+        return np.abs(masks[0] - masks[1]).max()
+
+    assert past_change("stft-causal") < 1e-6 < 1e-3 < past_change("stft-discriminative")
+
+
+def test_warm_start_continues(capsys):
+    model = discriminative(warm_start=True, max_iter=10, verbose=True).fit(*labelled())
+    assert "held out" in capsys.readouterr().err
+    first = model.validation_scores_.max()
+    model.fit(*labelled())
+    assert_array_equal(model.validation_steps_, [0, 10, 20])
+    assert model.validation_scores_[-1] > first and len(model.loss_curve_) == model.n_iter_ == 20
+    with pytest.raises(ValueError, match="cannot change n_layers"):
+        model.set_params(n_layers=2).fit(*labelled())
