@@ -39,7 +39,9 @@ def page():
         browser = playwright.chromium.launch(executable_path=browser_path)
         tab = browser.new_page()
         tab.on("pageerror", problems.append)
-        tab.on("request", lambda request: request.url.startswith("http") and problems.append(request))
+        tab.on(
+            "request", lambda request: request.url.startswith("http") and problems.append(request)
+        )
         yield tab
         browser.close()
     assert not problems

@@ -33,7 +33,9 @@ def test_help_loads_nothing_slow():
 def test_demo(tmp_path, capsys):
     (tmp_path / "sknmfsep-demo").mkdir()
     assert run("demo") == 0 and "sdr_improvement" in capsys.readouterr().out
-    truth, estimate = (soundfile.read(f"sknmfsep-demo-2/man.{k}.wav")[0] for k in ("truth", "estimate"))
+    truth, estimate = (
+        soundfile.read(f"sknmfsep-demo-2/man.{k}.wav")[0] for k in ("truth", "estimate")
+    )
     assert snr(truth, estimate) > 6
     assert run("demo -o sknmfsep-demo-2") == 1
 
@@ -77,8 +79,14 @@ def test_one_input_cannot_replace_another_or_its_outputs(model_file, tmp_path, c
     for name in ("a.wav", "a.flac", "a.low.wav"):
         soundfile.write(name, sources()[0], RATE)
     before = (tmp_path / "a.low.wav").read_bytes()
-    assert run("separate model.npz a.wav a.flac -f") == run("separate model.npz a.wav a.low.wav -f") == 1
-    assert (tmp_path / "a.low.wav").read_bytes() == before and not (tmp_path / "a.high.wav").exists()
+    assert (
+        run("separate model.npz a.wav a.flac -f")
+        == run("separate model.npz a.wav a.low.wav -f")
+        == 1
+    )
+    assert (tmp_path / "a.low.wav").read_bytes() == before and not (
+        tmp_path / "a.high.wav"
+    ).exists()
 
 
 @pytest.mark.parametrize(
@@ -124,15 +132,18 @@ def test_a_listener_takes_the_test(odd_names, page, tmp_path, capsys):
     levels = page.evaluate(
         """Promise.all(test.stimuli.map(async ({audio}) => {
             const data = await (await fetch(audio)).arrayBuffer();
-            const x = (await new OfflineAudioContext(1, 1, 16000).decodeAudioData(data)).getChannelData(0);
+            const context = new OfflineAudioContext(1, 1, 16000);
+            const x = (await context.decodeAudioData(data)).getChannelData(0);
             return Math.sqrt(x.reduce((sum, value) => sum + value * value, 0) / x.length);
         }))"""
     )
     assert np.allclose(levels, 0.05, rtol=0.01)
-    page.fill("#listener", "=cmd, \"x\"")
+    page.fill("#listener", '=cmd, "x"')
     for index in range(5):
         assert page.is_disabled("#next")
-        rating = {"clean": 5, "estimate": 4, "mixture": 1}[key[page.evaluate("current().id")]["condition"]]
+        rating = {"clean": 5, "estimate": 4, "mixture": 1}[
+            key[page.evaluate("current().id")]["condition"]
+        ]
         page.check(f"#quality input[value='{rating}']")
         page.reload()
         assert page.is_checked(f"#quality input[value='{rating}']")
@@ -143,13 +154,17 @@ def test_a_listener_takes_the_test(odd_names, page, tmp_path, capsys):
         page.click("#save")
     download.value.save_as("ratings.csv")
     with open("ratings.csv", encoding="utf-8-sig") as file:
-        assert next(csv.DictReader(file))["listener"] == "'=cmd, \"x\""
+        assert next(csv.DictReader(file))["listener"] == '\'=cmd, "x"'
     table = summarize_ratings("test.key.json", "ratings.csv")
     assert table["mos_q"].tolist() == [5, 5, 4, 4, 1] and set(table["mos_i"]) == {3}
-    assert run("mos test.key.json ratings.csv --csv mos.csv") == 0 and "mos_q" in capsys.readouterr().out
+    assert (
+        run("mos test.key.json ratings.csv --csv mos.csv") == 0
+        and "mos_q" in capsys.readouterr().out
+    )
 
 
-RATINGS = "listener,session,stimulus,quality,intelligibility\né,s1,xa,5,4\né,s1,xb,3,4\n,s2,xa,2,1\n,s3,xb,3,1\n"
+RATINGS = "listener,session,stimulus,quality,intelligibility\n"
+RATINGS += "é,s1,xa,5,4\né,s1,xb,3,4\n,s2,xa,2,1\n,s3,xb,3,1\n"
 
 
 @pytest.fixture
@@ -163,7 +178,9 @@ def key(tmp_path):
     "content",
     [
         RATINGS.encode(),
-        ("sep=;\r\n" + RATINGS.replace(",", ";").replace(";4\n", ";4,0;\r\n;;\r\n")).encode("cp1252"),
+        ("sep=;\r\n" + RATINGS.replace(",", ";").replace(";4\n", ";4,0;\r\n;;\r\n")).encode(
+            "cp1252"
+        ),
         ("Results\n\n" + RATINGS.upper().replace(",", " \t ")).encode("utf-8-sig"),
         (RATINGS * 2).encode(),
     ],
@@ -176,7 +193,9 @@ def test_ratings_as_spreadsheets_save_them(content, key, tmp_path):
     assert table["mos_q_ci95"][0] == pytest.approx((high - low) / 2)
 
 
-@pytest.mark.parametrize("row", [",s4,xa,6,1", ",s4,xa,,1", ",s4,xa,4.5,1", ",s4,xz,1,1", ",s1,xa,1,1"])
+@pytest.mark.parametrize(
+    "row", [",s4,xa,6,1", ",s4,xa,,1", ",s4,xa,4.5,1", ",s4,xz,1,1", ",s1,xa,1,1"]
+)
 def test_a_bad_rating_names_its_line(row, key, tmp_path):
     (tmp_path / "r.csv").write_text(RATINGS + row)
     with pytest.raises(ValueError, match=r"r\.csv, line 6"):

@@ -16,7 +16,9 @@ GRID = {"nmf__n_components": [2, 4, 8], "nmf__sparsity": [0.0, 0.2]}
 
 
 def scores(X, y, scoring=sdr_scorer, n_jobs=None):
-    search = GridSearchCV(build("stft-supervised"), GRID, scoring=scoring, cv=2, n_jobs=n_jobs, refit=False)
+    search = GridSearchCV(
+        build("stft-supervised"), GRID, scoring=scoring, cv=2, n_jobs=n_jobs, refit=False
+    )
     return search.fit(X, y).cv_results_["mean_test_score"]
 
 
@@ -27,14 +29,28 @@ def client():
         yield client
 
 
-@pytest.mark.parametrize("ragged", [False, True])
-def test_dask_gives_the_local_scores_and_sends_the_data_once(client, ragged):
-    X, y = labelled(n_samples=40000, ragged=ragged)
+def unpickled(clips, log):
+    with open(log, "a") as file:
+        file.write(f"{os.getpid()}\n")
+    return clips
+
+
+class LoggedClips(list):
+    """Notes each process that receives it."""
+
+    def __reduce__(self):
+        return unpickled, (list(self), self.log)
+
+
+def test_dask_gives_the_local_scores_and_each_worker_gets_the_data_once(client, tmp_path):
+    clips, y = labelled(ragged=True)
+    X = LoggedClips(clips)
+    X.log = tmp_path / "receivers"
     with joblib.parallel_config(backend="dask", scatter=[X, y]):
-        assert_allclose(scores(X, y, n_jobs=-1), scores(X, y), atol=1e-4)
-    # Tasks would carry the clips with them, had these not been sent ahead.
-    tasks = client.run(lambda dask_worker: dask_worker.state.executed_count)
-    assert all(tasks.values())
+        found = scores(X, y, n_jobs=-1)
+    assert_allclose(found, scores(clips, y), atol=1e-4)
+    receivers = list(map(int, X.log.read_text().split()))
+    assert [receivers.count(pid) for pid in client.run(os.getpid).values()] == [1, 1]
 
 
 def test_a_search_survives_a_killed_worker(client, tmp_path):

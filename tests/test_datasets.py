@@ -44,7 +44,11 @@ def test_a_bad_file_is_named(kind, folder):
     if kind in ("header", "nan"):
         soundfile.write(path, np.full(9 * (kind == "nan"), np.nan), RATE, "FLOAT")
     else:
-        contents = {"empty": "", "text": "hello " * 99, "playlist": "ffconcat version 1.0\nfile 1.wav"}
+        contents = {
+            "empty": "",
+            "text": "hello " * 99,
+            "playlist": "ffconcat version 1.0\nfile 1.wav",
+        }
         path.write_text(contents[kind])
     with pytest.raises(ValueError, match=r"bad\.wav"):
         load_sources(folder)
@@ -119,7 +123,15 @@ def test_label_files_give_the_stretches_where_one_source_is_alone(form, tmp_path
 
 @pytest.mark.parametrize(
     "line",
-    [b"start\tend\tana", b"0.9\t0.8\tana", b"0.8\t0.9", b"0.8\t60\tana", b"0.8\t0.9\tAna", b"0.8\t0.9\t\xe9", b"0.1\t0.2\tnew"],
+    [
+        b"start\tend\tana",
+        b"0.9\t0.8\tana",
+        b"0.8\t0.9",
+        b"0.8\t60\tana",
+        b"0.8\t0.9\tAna",
+        b"0.8\t0.9\t\xe9",
+        b"0.1\t0.2\tnew",
+    ],
 )
 def test_a_bad_label_names_its_line(line, tmp_path):
     soundfile.write(tmp_path / "a.wav", VOICE, RATE)

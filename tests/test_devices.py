@@ -18,7 +18,9 @@ MIXTURES = TRUTH.sum(axis=0)[None]
 
 
 def import_torch():
-    return __import__("torch") if os.environ.get("CI") else pytest.importorskip("torch")
+    torch = __import__("torch") if os.environ.get("CI") else pytest.importorskip("torch")
+    torch.set_num_threads(1)  # its threads spin, which crawls beside other test workers
+    return torch
 
 
 @pytest.fixture(params=["torch", "array_api_strict"])
@@ -64,7 +66,11 @@ def test_the_command_line_takes_a_device(folder, tmp_path, monkeypatch, capsys):
     import_torch()
     monkeypatch.chdir(tmp_path)
     soundfile.write("m.wav", MIXTURES[0], RATE)
-    for line in ("train voices --n-components 8", "separate model.npz m.wav", "evaluate model.npz voices"):
+    for line in (
+        "train voices --n-components 8",
+        "separate model.npz m.wav",
+        "evaluate model.npz voices",
+    ):
         assert main([*line.split(), "--device", "cpu:0"]) == 0
     assert snr(TRUTH[1], soundfile.read("m.low.wav")[0]) > 7
     assert main(["separate", "model.npz", "m.wav", "--device", "cuda:99"]) == 1

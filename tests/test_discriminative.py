@@ -57,8 +57,12 @@ def test_the_loss_from_magnitudes_is_the_error_of_the_complex_coefficients():
     draws = MixtureDraws([], front_end, view, np.ones(3), (0, 0), 0.0, truth)
     spectra = stft(truth, nperseg=1024, noverlap=768)[2].transpose(0, 2, 1)[:, :128]
     masks, mixture = np.random.default_rng(0).random(spectra.shape), spectra.sum(axis=0)
-    errors = (np.abs(masks * mixture - spectra) ** 2).sum(axis=(1, 2)) / (np.abs(mixture) ** 2).sum()
-    assert mask_loss(masks, draws.analysed(truth, 1)) == pytest.approx(np.log(errors).mean(), abs=0.02)
+    errors = (np.abs(masks * mixture - spectra) ** 2).sum(axis=(1, 2)) / (
+        np.abs(mixture) ** 2
+    ).sum()
+    assert mask_loss(masks, draws.analysed(truth, 1)) == pytest.approx(
+        np.log(errors).mean(), abs=0.02
+    )
 
 
 @pytest.mark.parametrize("divergence", ["euclidean", "kullback-leibler", "itakura-saito"])
@@ -72,6 +76,7 @@ def test_training_beats_its_start_with_three_sources(divergence):
     assert trained > snr(truth, model.predict([truth.sum(axis=0)])[0]) + 0.5
 
 
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
 def test_ruinous_training_falls_back_on_the_start():
     model = discriminative(learning_rate=3.0, n_layers=1, max_iter=3).fit(*labelled())
     assert model.best_step_ is None and model.start_score_ >= np.nanmax(model.validation_scores_)

@@ -52,7 +52,10 @@ def test_a_mask_acts_at_its_time_and_frequency_and_does_not_wrap(front_end):
     features = front_end.fit_transform([low + high])
     mask = np.outer(np.arange(len(features[0])) * 256 > 16000, front_end.frequencies_ > 1000)
     filtered = front_end.inverse_transform(features, [mask])[0]
-    assert np.abs(filtered[3000:13000]).max() < 1e-3 and snr(high[19000:29000], filtered[19000:29000]) > 60
+    assert (
+        np.abs(filtered[3000:13000]).max() < 1e-3
+        and snr(high[19000:29000], filtered[19000:29000]) > 60
+    )
     late = np.concatenate([np.zeros(16000), noise(3000)])
     assert front_end.transform([late])[0][:20].max() < 1e-4 * front_end.transform([late])[0].max()
 
@@ -98,7 +101,9 @@ def test_long_clips_have_no_seam_in_their_features():
     x = noise(400_000)
     for front_end in (STFTTransformer().fit(), ScatteringTransformer(Q=8, max_order=2).fit()):
         for level, whole in enumerate(front_end.analyse(x), start=1):
-            assert_allclose(front_end.transform([x]).level(level)[0], whole, atol=0.02 * whole.max())
+            assert_allclose(
+                front_end.transform([x]).level(level)[0], whole, atol=0.02 * whole.max()
+            )
 
 
 def test_features_keep_their_audio_through_indexing_and_pickling():
@@ -140,7 +145,9 @@ def test_the_pickle_is_small_and_defaults_follow_the_rate():
 
 
 def test_descending_follows_the_second_orders_masks():
-    front_end = ScatteringTransformer(J=10, Q=8, T=(32, 2048), hop_length=(64, 512), max_order=2).fit()
+    front_end = ScatteringTransformer(
+        J=10, Q=8, T=(32, 2048), hop_length=(64, 512), max_order=2
+    ).fit()
     time = np.arange(48000) / 16000
     envelope = 1 + 0.8 * np.sin(2 * np.pi * 15 * time)
     first, second = front_end.analyse((envelope * np.sin(2 * np.pi * 4000 * time)).astype("f4"))

@@ -36,7 +36,9 @@ SPEECH = load_demo_speech().data[:3].astype(float)
 def degraded(truth, seed=0):
     rng = np.random.default_rng(seed)
     mixing = np.eye(len(truth)) + 0.2 * rng.standard_normal((len(truth),) * 2)
-    return mixing @ (truth + 0.3 * np.roll(truth, 9, axis=1)) + 0.004 * rng.standard_normal(truth.shape)
+    return mixing @ (truth + 0.3 * np.roll(truth, 9, axis=1)) + 0.004 * rng.standard_normal(
+        truth.shape
+    )
 
 
 @pytest.mark.parametrize(("count", "length"), [(2, 64000), (3, 20001), (2, 140_000), (2, 3000)])
@@ -87,7 +89,9 @@ def test_si_sdr_matches_its_definition():
 def test_stoi_matches_pystoi(extended):
     truth, estimates = SPEECH[:2], degraded(SPEECH[:2])
     expected = [pystoi.stoi(*pair, 16000, extended) for pair in zip(truth, estimates)]
-    assert_allclose(stoi(truth, estimates, sample_rate=16000.0, extended=extended), expected, atol=1e-9)
+    assert_allclose(
+        stoi(truth, estimates, sample_rate=16000.0, extended=extended), expected, atol=1e-9
+    )
     assert np.isnan(stoi(truth[:, 9000:9300], estimates[:, 9000:9300])).all()
     assert np.isnan(stoi(np.pad(truth[0, 9000:11000], 9000), estimates[0, :20000]))
 

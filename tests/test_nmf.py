@@ -49,7 +49,9 @@ def test_fits_as_well_as_scikit_learn_in_half_the_passes(beta, n_rows):
 
 @pytest.mark.parametrize("beta", [-1, *BETAS, 3])
 def test_plain_updates_never_raise_the_loss(beta):
-    losses = SparseNMF(3, divergence=beta, solver="mu", max_iter=40, tol=0).fit(matrix()).loss_curve_
+    losses = (
+        SparseNMF(3, divergence=beta, solver="mu", max_iter=40, tol=0).fit(matrix()).loss_curve_
+    )
     assert (np.diff(losses) <= 1e-9 * losses[0]).all() and losses[-1] < 0.7 * losses[0]
 
 
@@ -63,13 +65,16 @@ def test_scale_does_not_matter(beta):
 
 @pytest.mark.parametrize("beta", BETAS)
 def test_sparsity_thins_the_activations_and_atoms_cannot_evade_it(beta):
-    def active(sparsity):
+    def spread(sparsity):
         model = SparseNMF(12, divergence=beta, sparsity=sparsity, max_iter=60, random_state=0)
         activations = model.fit_transform(matrix())
         assert_allclose(np.linalg.norm(model.components_, axis=1), 1)
-        return (activations.sum(axis=1) ** 2 / (activations**2).sum(axis=1)).mean()
+        return (
+            activations.sum() / np.linalg.norm(model.inverse_transform(activations), axis=1).sum()
+        )
 
-    assert active(0.5) < 0.8 * active(0)
+    # The ratio is one where every row takes a single atom.
+    assert spread(0.5) - 1 < 0.7 * (spread(0) - 1)
 
 
 def test_fixed_atoms_are_held_and_free_ones_take_the_rest():
@@ -84,8 +89,9 @@ def test_fixed_atoms_are_held_and_free_ones_take_the_rest():
 def test_euclidean_activations_are_non_negative_least_squares():
     X, atoms = matrix(20), np.random.default_rng(1).gamma(0.5, size=(5, 24))
     model = SparseNMF(divergence="euclidean", fixed_components=atoms).fit(X)
-    expected = [optimize.nnls(model.components_.T, row)[0] for row in X]
-    assert_allclose(model.transform(X), expected, atol=1e-2 * X.max())
+    expected = [optimize.nnls(model.components_.T, row)[1] for row in X]
+    residuals = X - model.inverse_transform(model.transform(X))
+    assert_allclose(np.linalg.norm(residuals, axis=1), expected, rtol=5e-3)
 
 
 @pytest.mark.parametrize("beta", [1.0, 2.0])
@@ -100,7 +106,9 @@ def test_penalised_activations_minimise_the_stated_objective(beta):
         return divergence(X, h @ atoms, beta) + weight * (0.2 * h.sum() + 3.0 / 2 * jumps)
 
     best = optimize.minimize(objective, np.full(36, 0.1), bounds=[(1e-9, None)] * 36).fun
-    found = encode(X, Dictionary(atoms, 0.2 * weight), Objective(Divergence(beta), continuity=3.0), 300)
+    found = encode(
+        X, Dictionary(atoms, 0.2 * weight), Objective(Divergence(beta), continuity=3.0), 300
+    )
     assert objective(found) == pytest.approx(best, rel=1e-3)
 
 

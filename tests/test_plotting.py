@@ -34,21 +34,29 @@ def test_atoms_activations_and_masks(name):
     atoms = plotting.ComponentsDisplay.from_estimator(model)
     assert [ax.get_title() for ax in atoms.axes_[0]] == model[-1].sources_.tolist()
     display = plotting.SeparationDisplay.from_estimator(model, mixture)
-    assert_allclose(display.axes_[1, 1].collections[0].get_array(), model[-1].masks([mixture])[0][1].T)
+    assert_allclose(
+        display.axes_[1, 1].collections[0].get_array(), model[-1].masks([mixture])[0][1].T
+    )
 
 
 def test_scores_against_the_mixing_level():
     model, data = fitted("stft-supervised"), labelled(count=2)
     display = plotting.MixingLevelDisplay.from_estimator(model, *data, tmr_db=[5, -5])
-    expected = [make_separation_scorer("sdr", source="high", tmr_db=t)(model, *data) for t in (-5, 5)]
+    expected = [
+        make_separation_scorer("sdr", source="high", tmr_db=t)(model, *data) for t in (-5, 5)
+    ]
     assert_allclose(display.axes_[0, 0].lines[0].get_xydata(), np.c_[[-5, 5], expected])
 
 
 def test_a_searchs_scores():
     grid = {"nmf__n_components": [4, 2], "nmf__sparsity": [0, 0.1, 0.3], "nmf__mask_power": [1, 2]}
-    search = GridSearchCV(build("stft-supervised"), grid, cv=2).fit(*labelled(count=2, n_samples=4000))
+    search = GridSearchCV(build("stft-supervised"), grid, cv=2).fit(
+        *labelled(count=2, n_samples=4000)
+    )
     scores = search.cv_results_["mean_test_score"].reshape(2, 2, 3).max(axis=0)
-    assert_allclose(plotting.SearchDisplay.from_search(search).ax_.images[0].get_array(), scores[::-1].T)
+    assert_allclose(
+        plotting.SearchDisplay.from_search(search).ax_.images[0].get_array(), scores[::-1].T
+    )
 
 
 def test_the_validation_curve():

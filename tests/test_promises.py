@@ -176,7 +176,9 @@ def test_6_failing_never_wins_and_only_the_reference_omits(metric):
 def test_6_sources_are_permuted_only_on_request():
     truth = sources()
     swapped = (truth + 0.01 * truth[::-1])[::-1]
-    assert metrics.sdr(truth, swapped).max() < 0 < 30 < metrics.sdr(truth, swapped, permute=True).min()
+    assert (
+        metrics.sdr(truth, swapped).max() < 0 < 30 < metrics.sdr(truth, swapped, permute=True).min()
+    )
 
 
 CLIPS, LABELS = labelled(count=2, n_samples=3000)

@@ -106,7 +106,9 @@ def test_learning_curve(data):
 
 def test_memory_set_output_clone_and_pickle_change_nothing(data, tmp_path):
     expected = build("stft-supervised").fit(*data).transform(data[0][:2])
-    cached = build("stft-supervised").set_params(memory=str(tmp_path)).set_output(transform="pandas")
+    cached = (
+        build("stft-supervised").set_params(memory=str(tmp_path)).set_output(transform="pandas")
+    )
     with sklearn.config_context(transform_output="pandas"):
         for _ in range(2):
             model = pickle.loads(pickle.dumps(clone(cached).fit(*data)))
@@ -137,7 +139,8 @@ def rising_or_falling(count):
     ramp, rng = np.linspace(0.05, 1, 8000, dtype=np.float32), np.random.default_rng(0)
     classes = np.arange(count) % 2
     clips = [
-        voice("high", 8000, i) * (ramp**4 if label else 1) + rng.uniform(0.5, 2) * voice("low", 8000, i)
+        voice("high", 8000, i) * (ramp**4 if label else 1)
+        + rng.uniform(0.5, 2) * voice("low", 8000, i)
         for i, label in enumerate(classes)
     ]
     return np.stack(clips), classes
@@ -158,7 +161,9 @@ def test_scattering_feeds_a_classifier(extract):
 
 def test_extractor_returns_the_named_source_and_explains_an_unfitted_one():
     model, mixture = fitted("stft-supervised"), sources().sum(axis=0)[None]
-    assert_array_equal(SourceExtractor(model, "low").fit_transform(mixture), model.predict(mixture)[:, 1])
+    assert_array_equal(
+        SourceExtractor(model, "low").fit_transform(mixture), model.predict(mixture)[:, 1]
+    )
     with pytest.raises(ValueError, match="FrozenEstimator"):
         clone(SourceExtractor(model, "low")).fit(mixture)
     with pytest.raises(ValueError, match="no source 'nobody'"):

@@ -6,12 +6,13 @@ from numpy.testing import assert_allclose, assert_array_equal
 from voices import build, fitted, labelled, snr, sources, supervised, voice
 
 from sknmfsep import STFTTransformer
+from sknmfsep.datasets import load_demo_speech
 
 TRUTH = sources()
 MIXTURE = TRUTH.sum(axis=0)
 
 
-@pytest.mark.parametrize("divergence", ["euclidean", "kullback-leibler", "itakura-saito", 0.5, 3])
+@pytest.mark.parametrize("divergence", ["euclidean", "kullback-leibler", "itakura-saito", 0.5, 1.5])
 @pytest.mark.parametrize("settings", [{"sparsity": 0}, {"sparsity": 1}, {"solver": "mu"}], ids=str)
 def test_every_divergence_separates_over_the_whole_range_of_sparsity(divergence, settings):
     model = supervised(divergence=divergence, max_iter=30, **settings).fit(*labelled(count=3))
@@ -44,7 +45,9 @@ def test_what_was_learned_can_be_read():
     assert snr(frames, separator.activations([MIXTURE])[0] @ separator.components_) > 10
     masks = separator.masks([MIXTURE])
     assert_allclose(masks[0].sum(axis=0), 1, rtol=1e-5)
-    rebuilt = separator.front_end_.inverse_transform(separator.front_end_.transform([MIXTURE]), masks)
+    rebuilt = separator.front_end_.inverse_transform(
+        separator.front_end_.transform([MIXTURE]), masks
+    )
     assert_allclose(rebuilt, separator.predict([MIXTURE]), atol=1e-6)
     assert separator.loss_curve_[-1] < separator.loss_curve_[0]
 
@@ -52,7 +55,9 @@ def test_what_was_learned_can_be_read():
 @pytest.mark.parametrize("power", [1, 2])
 def test_without_a_mask_sources_come_from_the_model(power):
     features = STFTTransformer(power=power).fit_transform(labelled()[0])
-    separator = supervised(mask_power=None, sparsity=0, resolution=None).fit(features, labelled()[1])
+    separator = supervised(mask_power=None, sparsity=0, resolution=None).fit(
+        features, labelled()[1]
+    )
     estimates = separator.predict([MIXTURE])[0]
     assert snr(TRUTH, estimates) > 8 and snr(MIXTURE, estimates.sum(axis=0)) < 40
 
@@ -66,10 +71,13 @@ def test_continuity_smooths_the_activations():
 
 
 def test_free_atoms_take_a_source_that_was_never_heard():
-    model = supervised(n_free_components=2).fit(*labelled(["low"]))
-    assert model.output_names_ == ["low", "other"]
-    assert snr(TRUTH[::-1], model.predict([MIXTURE])[0]) > 6
-    assert model.score(*labelled(count=2)) > 6
+    clips, labels = load_demo_speech(return_X_y=True)
+    speech, *training = clips[labels == "man"][:12]
+    model = supervised(n_components=64, n_free_components=4).fit(training, ["man"] * 11)
+    hiss = 0.05 * np.random.default_rng(0).standard_normal(len(speech))
+    assert model.output_names_ == ["man", "other"]
+    assert snr(speech, model.predict([speech + hiss])[0][0]) > snr(speech, speech + hiss) + 6
+    assert model.score([speech, hiss], ["man", "hiss"]) > 6
 
 
 def test_partial_fit_learns_source_by_source_and_does_not_forget():

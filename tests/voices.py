@@ -20,17 +20,19 @@ def voice(name, n_samples, seed):
     """A harmonic tone with vibrato and syllables, over faint noise."""
     rng = np.random.default_rng([seed, int(PITCHES[name])])
     time = np.arange(n_samples) / RATE
-    pitch = PITCHES[name] * (1 + 0.01 * np.sin(2 * np.pi * (rng.uniform(2, 5) * time + rng.random())))
+    pitch = PITCHES[name] * (
+        1 + 0.01 * np.sin(2 * np.pi * (rng.uniform(2, 5) * time + rng.random()))
+    )
     phase = 2 * np.pi * np.cumsum(pitch) / RATE
-    tone = sum(rng.uniform(0.5, 1) / k * np.sin(k * phase + rng.uniform(0, 6)) for k in range(1, 12))
+    tone = sum(
+        rng.uniform(0.5, 1) / k * np.sin(k * phase + rng.uniform(0, 6)) for k in range(1, 12)
+    )
     syllables = 0.55 + 0.45 * np.sin(2 * np.pi * (rng.uniform(2, 4) * time + rng.random()))
     return (0.1 * tone * syllables + 1e-3 * rng.standard_normal(n_samples)).astype(np.float32)
 
 
 def labelled(names=("high", "low"), count=6, n_samples=12000, ragged=False):
-    clips = [
-        voice(name, n_samples + ragged * 501 * i, i) for i in range(count) for name in names
-    ]
+    clips = [voice(name, n_samples + ragged * 501 * i, i) for i in range(count) for name in names]
     return clips if ragged else np.stack(clips), np.array(list(names) * count)
 
 
@@ -50,7 +52,9 @@ FRONT_ENDS = {
 
 
 def supervised(**settings):
-    return SupervisedNMFSeparator(**{"n_components": 8, "max_iter": 4, "random_state": 0, **settings})
+    return SupervisedNMFSeparator(
+        **{"n_components": 8, "max_iter": 4, "random_state": 0, **settings}
+    )
 
 
 def discriminative(**settings):

@@ -73,7 +73,9 @@ def train(args: Namespace) -> None:
     settings = {name: value for name in names if (value := getattr(args, name)) is not None}
     if args.discriminative:
         if settings.pop("n_free_components", 0):
-            raise ValueError("--discriminative needs examples of every source, not free components.")
+            raise ValueError(
+                "--discriminative needs examples of every source, not free components."
+            )
         settings["causal"] = args.causal
     settings |= {"random_state": args.seed, "verbose": sys.stderr.isatty()}
     pipeline = build_pipeline(args.front_end, args.sample_rate, args.discriminative, **settings)
@@ -102,7 +104,9 @@ def separate(args: Namespace) -> int:
         try:
             _check_outputs(args, *own, inputs=inputs)
             options = {"overwrite": args.force, "device": args.device}
-            written = separate_file(model, path, args.output, verbose=sys.stderr.isatty(), **options)
+            written = separate_file(
+                model, path, args.output, verbose=sys.stderr.isatty(), **options
+            )
             print(*written, sep="\n")
         except USER_ERRORS as error:
             complain(error)

@@ -32,7 +32,7 @@ def _add_clips(parser: Any) -> None:
     parser.add_argument(
         "audio",
         type=Path,
-        help="a folder with one subfolder of clean recordings a source or, with --labels, a recording",
+        help="a folder with a subfolder of clean audio a source or, with --labels, a recording",
     )
     parser.add_argument(
         "--labels", type=Path, metavar="FILE", help="Audacity labels that say who is heard when"
@@ -61,11 +61,19 @@ def _add_train(parser: Any) -> None:
     add("-o", "--output", type=Path, default="model.npz", help="the model (default: %(default)s)")
     add("--front-end", choices=["stft", "scattering"], default="stft", help="(default: stft)")
     add("--sample-rate", type=int, default=16000, metavar="HZ", help="the model's (default: 16000)")
-    add("--discriminative", action="store_true", help="train for separation: minutes, and far better")
+    add(
+        "--discriminative",
+        action="store_true",
+        help="train for separation: minutes, and far better",
+    )
     add("--causal", action="store_true", help="keep a discriminative model able to stream")
     add("--tune", action="store_true", help="choose atoms, divergence and sparsity by a search")
     add("--n-components", type=int, metavar="N", help="atoms a source")
-    add("--divergence", type=_divergence, help="kullback-leibler, euclidean, itakura-saito or a beta")
+    add(
+        "--divergence",
+        type=_divergence,
+        help="kullback-leibler, euclidean, itakura-saito or a beta",
+    )
     add("--sparsity", type=float, help="about 0 to 1")
     add("--max-iter", type=int, metavar="N", help="passes, or steps of discriminative training")
     add("--n-free-components", type=int, metavar="N", help="atoms for a source never heard; try 8")
@@ -85,20 +93,28 @@ def build_parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(dest="command", required=True, metavar="command")
 
     def command(name: str, summary: str, *, writes: bool = True) -> Any:
-        sub = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+        sub = commands.add_parser(
+            name, help=summary, description=f"{summary[0].upper()}{summary[1:]}."
+        )
         if writes:
             sub.add_argument("-f", "--force", action="store_true", help="replace existing outputs")
         return sub
 
     sub = command("demo", "train on two embedded voices, separate them and print the scores")
-    sub.add_argument("-o", "--output", type=Path, help="the folder for the audio (default: a new one)")
+    sub.add_argument(
+        "-o", "--output", type=Path, help="the folder for the audio (default: a new one)"
+    )
 
     _add_train(command("train", "learn a model from clean recordings of each source"))
 
     sub = command("separate", "write one WAV file a source for each recording")
     _add_model(sub)
-    sub.add_argument("recordings", type=Path, nargs="+", help="audio files of any length and format")
-    sub.add_argument("-o", "--output", type=Path, help="the folder (default: beside each recording)")
+    sub.add_argument(
+        "recordings", type=Path, nargs="+", help="audio files of any length and format"
+    )
+    sub.add_argument(
+        "-o", "--output", type=Path, help="the folder (default: beside each recording)"
+    )
     _add_device(sub)
 
     sub = command("evaluate", "mix held-out recordings, separate them and print the scores")
@@ -114,7 +130,9 @@ def build_parser() -> argparse.ArgumentParser:
         help=f"of {', '.join(_METRICS)} (default: sdr sir sar stoi)",
     )
     sub.add_argument("--csv", type=Path, metavar="FILE", help="write every score")
-    sub.add_argument("--report", type=Path, metavar="FILE", help="write a page with audio and plots")
+    sub.add_argument(
+        "--report", type=Path, metavar="FILE", help="write a page with audio and plots"
+    )
     _add_device(sub)
 
     _add_model(command("info", "describe a saved model", writes=False))

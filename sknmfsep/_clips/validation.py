@@ -230,22 +230,6 @@ def check_sources(y: Any, mixtures: Sequence[Array]) -> list[Array]:
     return checked
 
 
-def clips_by_source(clips: Sequence[Array], y: Any) -> tuple[np.ndarray, list[list[Array]]]:
-    """Reduce either kind of `y` to the sorted source names and each one's clean clips."""
-    if y is None:
-        raise ValueError(
-            "Training requires y to be passed, but the target y is None; give a label for each "
-            "clean clip, or the sources of each mixture."
-        )
-    if holds_sources(y):
-        groups = check_sources(y, clips)
-        names = np.arange(groups[0].shape[0])
-        return names, [[group[source, :] for group in groups] for source in names.tolist()]
-    labels = check_labels(y, len(clips))
-    names = np.unique(labels)
-    return names, [[clips[i] for i in np.flatnonzero(labels == name)] for name in names]
-
-
 def source_index(source: Any, names: Sequence[Any]) -> int:
     """Find a source by its name or, where no name is that number, by its position."""
     names = list(names)

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from .._clips.validation import check_clips, check_labels, clips_by_source, holds_sources, load
+from .._clips.validation import check_clips, check_labels, check_sources, holds_sources, load
 from .._measures.bss import sdr
 from .._runtime.arrays import Array, full, namespace
 from .._runtime.parameters import UntabulatedOutput
@@ -21,9 +22,7 @@ from .sampling import Clip
 from .trials import mean_score, run_trial
 
 
-class BaseSeparator(
-    UntabulatedOutput, TransformerMixin, BaseEstimator, auto_wrap_output_keys=None
-):  # type: ignore[call-arg]
+class BaseSeparator(UntabulatedOutput, TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """Separation, for any estimator that can give a `MaskModel`."""
 
     sample_rate: int | None
@@ -85,14 +84,19 @@ class BaseSeparator(
     def _training_clips(features: Features, y: Any) -> tuple[np.ndarray, list[list[Clip]]]:
         """Return the source names, and each one's clean clips with any levels at hand."""
         waveforms = features.clips.items
-        names, grouped = clips_by_source(waveforms, y)
+        if y is None:
+            raise ValueError(
+                "Training requires y to be passed, but the target y is None; give a label for "
+                "each clean clip, or the sources of each mixture."
+            )
         if holds_sources(y):
-            return names, [[Clip(waveform) for waveform in group] for group in grouped]
+            groups = check_sources(y, waveforms)
+            count = groups[0].shape[0]
+            return np.arange(count), [[Clip(group[i, :]) for group in groups] for i in range(count)]
         labels = check_labels(y, len(waveforms))
-        return names, [
-            [Clip(waveforms[i], features.stored_levels(i)) for i in np.flatnonzero(labels == name)]
-            for name in names
-        ]
+        clips = [Clip(waveform, features.stored_levels(i)) for i, waveform in enumerate(waveforms)]
+        names = np.unique(labels)
+        return names, [list(compress(clips, labels == name)) for name in names]
 
     def _map_clips(
         self, features: Features, function: Callable[[MaskModel, Clip, int], Array]
@@ -103,7 +107,7 @@ class BaseSeparator(
             clip = Clip(load(features.clips.items[index]), features.stored_levels(index))
             return function(model, clip, index)
 
-        with threads(self.n_jobs):
+        with threads(self.n_jobs, features.clips.items[0]):
             return parallel_map(apply, range(len(features)))
 
     def _fitted_features(self, X: Any) -> Features:
@@ -199,7 +203,7 @@ class BaseSeparator(
         """
         check_is_fitted(self, "front_end_")
         trial = run_trial(self.predict, self.output_names_, len(self.sources_), X, y)
-        with threads(self.n_jobs):
+        with threads(self.n_jobs, trial.mixtures[0]):
             return mean_score(trial.measure(sdr))
 
     def __sklearn_tags__(self) -> Tags:

@@ -37,7 +37,9 @@ def find_separator(model: Any) -> BaseSeparator | None:
 def require_separator(model: Any) -> BaseSeparator:
     """Return the fitted separator that a model ends in."""
     if (separator := find_separator(model)) is None:
-        raise ValueError(f"Expected a fitted separator, or a model that ends in one; got {model!r}.")
+        raise ValueError(
+            f"Expected a fitted separator, or a model that ends in one; got {model!r}."
+        )
     return separator
 
 

@@ -54,8 +54,16 @@ def sample_sources(
     recipe: Recipe, front_end: FrontEnd, names: Sequence[Any], clips: Sequence[Sequence[Clip]]
 ) -> list[list[Sample] | None]:
     """Return each source's samples, or None where it has no sound."""
+    # Weighing frames by their level separates best under every divergence. The plain updates
+    # keep the divergence's own weights, as in the literature.
+    emphasis = 1.0 if recipe.objective.accelerated else recipe.objective.divergence.beta
     return [
-        sample_source(ClipSampler(front_end, recipe.views, recipe.max_frames, recipe.seed), own, name, recipe.speed_change)
+        sample_source(
+            ClipSampler(front_end, recipe.views, recipe.max_frames, recipe.seed, emphasis),
+            own,
+            name,
+            recipe.speed_change,
+        )
         for name, own in zip(names, clips)
     ]
 

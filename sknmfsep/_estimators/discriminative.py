@@ -40,8 +40,8 @@ class DiscriminativeNMFSeparator(BaseSeparator):
     ----------
     n_components : int or mapping, default=64
         Atoms a source.
-    divergence : {"kullback-leibler", "euclidean", "itakura-saito"} or float, default="kullback-leibler"
-        The divergence whose update is unrolled.
+    divergence : str or float, default="kullback-leibler"
+        "euclidean", "kullback-leibler", "itakura-saito", or the beta of a beta divergence.
     sparsity : float or mapping, default=0.13
         The L1 weight at the start, as in :class:`SupervisedNMFSeparator`.
     max_iter : int, default=None
@@ -109,6 +109,9 @@ class DiscriminativeNMFSeparator(BaseSeparator):
     >>> separator.validation_steps_
     array([ 0, 10, 20])
     """
+
+    start_: Stage
+    seed_: int
 
     def __init__(
         self,
@@ -179,7 +182,7 @@ class DiscriminativeNMFSeparator(BaseSeparator):
         seed = self.seed_ if resume else check_seed(self.random_state)
         first = clips[0][0].waveform
         like = np.zeros(1, np.float32) if isinstance(first, DeferredClip) else first
-        with threads(self.n_jobs):
+        with threads(self.n_jobs, like):
             training, held_out = self._split(front_end, names, clips, seed)
             if resume:
                 start, network = self.start_, self.network_.like(like)
@@ -247,7 +250,12 @@ class DiscriminativeNMFSeparator(BaseSeparator):
         return [split[0] for split in splits], [split[1] for split in splits]
 
     def _start(
-        self, front_end: FrontEnd, names: np.ndarray, audio: list[np.ndarray], seed: int, like: Array
+        self,
+        front_end: FrontEnd,
+        names: np.ndarray,
+        audio: list[np.ndarray],
+        seed: int,
+        like: Array,
     ) -> tuple[Stage, Network]:
         """Return the supervised model, and the network that unrolls it."""
         supervised = SupervisedNMFSeparator(

@@ -34,7 +34,9 @@ def split_pieces(
             n_pieces = max(1, round(len(audio) / (_PIECE_SECONDS * sample_rate)))
             for piece in np.array_split(audio, n_pieces) if rms else []:
                 count += 1
-                heapq.heappush(kept, (rng.random(), count, (piece - piece.mean()) / np.float32(rms)))
+                heapq.heappush(
+                    kept, (rng.random(), count, (piece - piece.mean()) / np.float32(rms))
+                )
                 total += len(piece)
                 while total > _POOL_SAMPLES:
                     total -= len(heapq.heappop(kept)[2])

@@ -10,12 +10,12 @@ import numpy as np
 from .._nmf.coding import coding_reach, encode
 from .._nmf.frames import normalise, norms, reconstruct, stack_context
 from .._nmf.learning import learn
+from .._nmf.masks import magnitude_gains, soft_masks, source_slices
 from .._nmf.sampling import Sample
 from .._nmf.starts import random_atoms
 from .._nmf.updates import Dictionary, Objective
 from .._runtime.arrays import Array, cast, namespace
 from ..frontends import FrontEnd
-from .._nmf.masks import magnitude_gains, soft_masks, source_slices
 from .views import View
 
 _FREE_PASSES = 40
@@ -62,7 +62,7 @@ class MaskModel(ABC):
 
     @abstractmethod
     def stream(self) -> Callable[[Array], Array]:
-        """Return a function from the view's next frames to their masks, or say why there is none."""
+        """Return a function from the view's next frames to their masks, or say why not."""
 
     def adapted(self, samples: list[Sample | None]) -> "MaskModel":
         """Return the model for one mixture."""
@@ -85,7 +85,9 @@ class Stage:
         """Return the activations of all atoms, or of some."""
         if self.scale is not None:
             frames = frames / cast(self.scale, frames)
-        dictionary = Dictionary(cast(self.atoms[atoms, :], frames), cast(self.penalty[atoms], frames))
+        dictionary = Dictionary(
+            cast(self.atoms[atoms, :], frames), cast(self.penalty[atoms], frames)
+        )
         return encode(stack_context(frames, self.view.context), dictionary, objective, n_steps)
 
     def components(self) -> tuple[Array, Array]:
@@ -186,7 +188,9 @@ class SupervisedModel(MaskModel):
             n_fixed=stage.atoms.shape[0],
             penalty=cast(penalty, free),
         )
-        return replace(stage, atoms=learned.atoms, sizes=(*stage.sizes, self.n_free), penalty=penalty)
+        return replace(
+            stage, atoms=learned.atoms, sizes=(*stage.sizes, self.n_free), penalty=penalty
+        )
 
     def components(self) -> tuple[Array, Array]:
         return self.stages[0].components()
@@ -237,5 +241,7 @@ class SupervisedModel(MaskModel):
             ),
         }
         if reasons := [reason for reason, present in obstacles.items() if present]:
-            raise ValueError(f"This model is not causal, so it cannot stream: {'; '.join(reasons)}.")
+            raise ValueError(
+                f"This model is not causal, so it cannot stream: {'; '.join(reasons)}."
+            )
         return lambda frames: self.view.spread(self.band_masks(frames))

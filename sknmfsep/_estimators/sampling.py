@@ -27,7 +27,9 @@ class Clip(NamedTuple):
     waveform: Array
     levels: list[Array] | None = None
 
-    def block_levels(self, front_end: FrontEnd, block: slice, *, cached: bool = True) -> list[Array]:
+    def block_levels(
+        self, front_end: FrontEnd, block: slice, *, cached: bool = True
+    ) -> list[Array]:
         """Return the levels of a stretch that starts on a frame."""
         if self.levels is None:
             return front_end.analyse_clip(self.waveform[block], cached=cached)
@@ -40,9 +42,16 @@ class Clip(NamedTuple):
 class ClipSampler:
     """Samples the frames of any number of clips for several views at once."""
 
-    def __init__(self, front_end: FrontEnd, views: Sequence[View], size: int, seed: int) -> None:
+    def __init__(
+        self,
+        front_end: FrontEnd,
+        views: Sequence[View],
+        size: int,
+        seed: int,
+        emphasis: float = 1.0,
+    ) -> None:
         self.front_end, self.views, self.seed = front_end, views, seed
-        self._samplers = [FrameSampler(size, view.context) for view in views]
+        self._samplers = [FrameSampler(size, view.context, emphasis) for view in views]
 
     def offer(self, clip: Clip, key: tuple[int, ...], gain: float, *, cached: bool = True) -> None:
         """Consider a clip's frames; `key` tells its random numbers from other clips'."""

@@ -27,8 +27,8 @@ class SparseNMF(TransformerMixin, BaseEstimator):
     ----------
     n_components : int, default=None
         Atoms, fixed ones included. None means those of `fixed_components`, or else n_features.
-    divergence : {"kullback-leibler", "euclidean", "itakura-saito"} or float, default="kullback-leibler"
-        The measure of fit; a number is the beta of a beta divergence.
+    divergence : str or float, default="kullback-leibler"
+        "euclidean", "kullback-leibler", "itakura-saito", or the beta of a beta divergence.
     sparsity : float, default=0.0
         The L1 weight on the activations, relative to each row's norm; about 0 to 1.
     fixed_components : array of shape (n_fixed, n_features), default=None
@@ -146,8 +146,10 @@ class SparseNMF(TransformerMixin, BaseEstimator):
         fixed = self._fixed(X.shape[1])
         n_atoms = X.shape[1] if fixed is None else len(fixed)
         if self.n_components is not None:
-            n_atoms = check_integer(self.n_components, "n_components", 1 if fixed is None else n_atoms)
-        with threads(self.n_jobs), tqdm(total=max_iter, disable=not self.verbose) as progress:
+            n_atoms = check_integer(
+                self.n_components, "n_components", 1 if fixed is None else n_atoms
+            )
+        with threads(self.n_jobs, X), tqdm(total=max_iter, disable=not self.verbose) as progress:
             learned = factorise(
                 X,
                 n_atoms,
@@ -180,7 +182,7 @@ class SparseNMF(TransformerMixin, BaseEstimator):
         penalty = objective.sparsity * objective.divergence.unit_penalty(X.shape[1])
         dictionary = Dictionary(cast(self.components_, X), penalty)
         max_steps = check_integer(self.transform_max_iter, "transform_max_iter")
-        with threads(self.n_jobs):
+        with threads(self.n_jobs, X):
             return encode_to_convergence(X, dictionary, objective, max_steps)
 
     def inverse_transform(self, X: Any) -> Array:

@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from .._nmf.divergence import Divergence
+from .._nmf.learning import Learned
 from .._nmf.updates import Objective
 from .._runtime.parameters import check_choice, check_integer, check_number, check_seed, check_share
 from .._runtime.threads import threads
@@ -20,7 +21,7 @@ from .dictionaries import (
     sample_sources,
     setting,
 )
-from .models import SupervisedModel
+from .models import Stage, SupervisedModel
 from .views import View
 
 
@@ -31,8 +32,8 @@ class SupervisedNMFSeparator(BaseSeparator):
     ----------
     n_components : int, mapping or sequence, default=192
         Atoms a source. A mapping sets it by source, a sequence by level.
-    divergence : {"kullback-leibler", "euclidean", "itakura-saito"} or float, default="kullback-leibler"
-        The measure of fit; a number is the beta of a beta divergence.
+    divergence : str or float, default="kullback-leibler"
+        "euclidean", "kullback-leibler", "itakura-saito", or the beta of a beta divergence.
     sparsity : float, mapping or sequence, default=0.15
         The L1 weight on the activations of unit-norm atoms, by source or level as above.
         About 0 to 1 suits every divergence, front end, level and amount of data.
@@ -105,6 +106,10 @@ class SupervisedNMFSeparator(BaseSeparator):
     >>> separator.transform([clips[0][:32000] + clips[1][:32000]])[0].shape
     (2, 32000)
     """
+
+    stages_: tuple[Stage, ...]
+    learned_: list[list[Learned]]
+    beta_: float
 
     def __init__(
         self,
@@ -205,8 +210,10 @@ class SupervisedNMFSeparator(BaseSeparator):
             recipe.views != [stage.view for stage in self.stages_]
             or recipe.objective.divergence.beta != self.beta_
         ):
-            raise ValueError("divergence, context, resolution or pyramid has changed; call fit, not partial_fit.")
-        with threads(self.n_jobs):
+            raise ValueError(
+                "divergence, context, resolution or pyramid has changed; call fit, not partial_fit."
+            )
+        with threads(self.n_jobs, features.clips.items[0]):
             samples = sample_sources(
                 recipe, features.front_end, sources, [heard.get(source, []) for source in sources]
             )
@@ -216,7 +223,7 @@ class SupervisedNMFSeparator(BaseSeparator):
             else:
                 scales = feature_scales([s for s in samples if s], recipe.views, self.normalization)
             learned = learn_dictionaries(recipe, samples, scales, priors)
-        self.learned_: list[Any] = learned
+        self.learned_ = [own for own in learned if own is not None]
         self.stages_ = assemble(recipe, self.learned_, scales)
         self.beta_, self.seed_ = recipe.objective.divergence.beta, recipe.seed
         self.sources_, self.front_end_ = np.array(sources), features.front_end

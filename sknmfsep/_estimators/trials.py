@@ -26,12 +26,16 @@ class Trial:
     def measure(self, metric: Callable[[Array, Array], Any]) -> np.ndarray:
         """Return a metric for every clip, with clips on the first axis and sources on the last."""
         return np.array(
-            parallel_map(lambda pair: _as_numpy(metric(*pair)), zip(self.references, self.estimates))
+            parallel_map(
+                lambda pair: _as_numpy(metric(*pair)), zip(self.references, self.estimates)
+            )
         )
 
 
 def _as_numpy(values: Any) -> np.ndarray:
-    return np.array([to_numpy(v) for v in values]) if isinstance(values, tuple) else to_numpy(values)
+    return (
+        np.array([to_numpy(v) for v in values]) if isinstance(values, tuple) else to_numpy(values)
+    )
 
 
 def _order_like(found: list[Any], names: list[Any], n_trained: int) -> list[Any]:

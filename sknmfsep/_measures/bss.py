@@ -145,7 +145,9 @@ def _bss_of_one(reference: Array, estimate: Array, n_lags: int, permute: bool) -
 def _mir_eval_of_one(reference: Array, estimate: Array, n_lags: int, permute: bool) -> np.ndarray:
     if n_lags != 512:
         raise ValueError("mir_eval's filter has 512 taps; leave filter_length at that.")
-    (reference, heard), (estimate, answered) = (unit_peak(to_numpy(a)) for a in (reference, estimate))
+    (reference, heard), (estimate, answered) = (
+        unit_peak(to_numpy(a)) for a in (reference, estimate)
+    )
     scores = np.full((3, len(reference)), np.nan)
     if heard.any():
         # mir_eval refuses silence, so a failed estimate has a stand-in whose score is dropped.
@@ -201,7 +203,7 @@ def bss_eval(
     flat = (-1, shape[-2] if len(shape) > 1 else 1, shape[-1])
     references, estimates = xp.reshape(reference, flat), xp.reshape(estimate, flat)
     of_one = _bss_of_one if backend == "native" else _mir_eval_of_one
-    with threads():
+    with threads(like=reference):
         scores = parallel_map(
             lambda i: of_one(references[i, ...], estimates[i, ...], n_lags, bool(permute)),
             range(references.shape[0]),
@@ -251,7 +253,7 @@ def sdr(
     reference, estimate = check_pair(reference, estimate)
     xp, shape = namespace(reference), tuple(reference.shape)
     references, estimates = (xp.reshape(a, (-1, shape[-1])) for a in (reference, estimate))
-    with threads():
+    with threads(like=reference):
         scores = parallel_map(
             lambda i: _sdr_of_one(references[i, :], estimates[i, :], n_lags),
             range(references.shape[0]),
@@ -286,5 +288,7 @@ def si_sdr(reference: Any, estimate: Any, *, zero_mean: bool = False) -> Array:
         pair = [audio - xp.mean(audio, axis=-1, keepdims=True) for audio in pair]
     own, total = _energies(pair[0]), _energies(pair[1])
     target = to_numpy(xp.vecdot(*pair)) ** 2 / np.where(own > 0, own, 1)
-    scores = with_conventions(np.asarray(_decibels(target, total - target)), own > 0, total > 0, FLOOR_DB)
+    scores = with_conventions(
+        np.asarray(_decibels(target, total - target)), own > 0, total > 0, FLOOR_DB
+    )
     return unflatten(move(scores, pair[0]), scores.shape)

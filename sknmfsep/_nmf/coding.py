@@ -51,12 +51,15 @@ def encode_to_convergence(
     def solve(block: slice) -> Array:
         unit, levels = normalise(frames[block, :])
         active, rows = dictionary.flat_start(unit), np.arange(unit.shape[0])
-        losses, done, results, order = np.inf, 0, [], []
+        losses, done, results, order = np.full(len(rows), np.inf), 0, [], []
         while len(rows):
             steps = min(max(done, first_round), max_steps - done)
             active = update_activations(unit, active, dictionary, objective, steps)
             done += steps
-            before, losses = losses, to_numpy(frame_losses(unit, active, dictionary, objective))[:, 0]
+            before, losses = (
+                losses,
+                to_numpy(frame_losses(unit, active, dictionary, objective))[:, 0],
+            )
             gaining = (losses < (1 - _SETTLED) * before) & (done < max_steps)
             if not gaining.all():
                 results.append(take(active, np.flatnonzero(~gaining)))

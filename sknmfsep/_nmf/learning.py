@@ -140,9 +140,15 @@ def learn(
     n_batches = n_batches if objective.accelerated else 1
     losses: list[float] = []
     sums: dict[int, list[Array]] = {}
+    previous = atoms
     for n_pass in range(max_iter):
         batches = _batches(blocks, n_batches)
         extra = [] if prior is None else [_rehearsal(prior, sample, len(batches))]
+        if len(batches) == 1 and not euclidean and not objective.sparsity:
+            # On mini-batches this would amplify their noise.
+            atoms, previous = extrapolate(atoms, previous, objective.momentum(n_pass) / 2), atoms
+        else:
+            previous = atoms
         for index, batch in enumerate(batches):
             visit = partial(
                 _visit,

@@ -8,7 +8,7 @@ from .._runtime.arrays import Array, full, move, namespace, spans, take, to_nump
 from .._runtime.threads import parallel_map
 from .frames import block_rows, normalise
 from .learning import Learned, learn
-from .sampling import Sample
+from .sampling import Sample, weigh
 from .starts import initial_atoms
 from .updates import ATOM_FLOOR, Objective
 
@@ -24,9 +24,7 @@ def _shuffled_sample(matrix: Array, beta: float, rng: np.random.Generator) -> Sa
     levels = np.concatenate(parallel_map(fill, spans(len(order), block_rows(matrix))))
     if not levels.any():
         return Sample(frames, np.ones(len(levels)))
-    # A row's divergence grows with its norm to the power beta.
-    weights = np.power(levels / levels.max(), beta, out=np.zeros(len(levels)), where=levels > 0)
-    return Sample(frames, weights)
+    return Sample(frames, weigh(levels / levels.max(), beta))
 
 
 def unit_atoms(atoms: Array, like: Array) -> Array:

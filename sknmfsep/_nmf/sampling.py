@@ -16,6 +16,11 @@ class Sample(NamedTuple):
     weights: np.ndarray
 
 
+def weigh(levels: np.ndarray, emphasis: float) -> np.ndarray:
+    """Return frames' weights; under a beta divergence a frame counts as its norm to the beta."""
+    return np.power(levels, emphasis, out=np.zeros(len(levels)), where=levels > 0)
+
+
 class Candidates(NamedTuple):
     """Frames that may enter the sample, with their weight, priority and place in the shuffle."""
 
@@ -26,21 +31,21 @@ class Candidates(NamedTuple):
 
 
 class FrameSampler:
-    """Priority sampling (Duffield, Lund and Thorup 2007) of frames, weighted by their norms.
+    """Priority sampling (Duffield, Lund and Thorup 2007) of frames, by a power of their norms.
 
     Loud frames, which decide a separation's score, are all kept. Quiet ones are kept by lot, and
     then count for those left out.
     """
 
-    def __init__(self, size: int, context: int) -> None:
-        self.size, self.context = size, context
+    def __init__(self, size: int, context: int, emphasis: float = 1.0) -> None:
+        self.size, self.context, self.emphasis = size, context, emphasis
         self._held: list[Candidates] = []
         self._threshold = 0.0
         self._lock = threading.Lock()
 
     def offer(self, frames: Array, own: slice, gain: float, rng: np.random.Generator) -> None:
         """Consider the frames `own`, weighted by `gain`; the order of calls does not matter."""
-        weights = to_numpy(norms(frames[own, :]))[:, 0].astype(float) * gain
+        weights = weigh(to_numpy(norms(frames[own, :]))[:, 0].astype(float) * gain, self.emphasis)
         lots, places = rng.random((len(weights), 2)).T
         priorities = weights / (1 - lots)
         rows = np.flatnonzero(priorities > self._threshold)
@@ -73,4 +78,6 @@ class FrameSampler:
         frames, weights, _, places = zip(*self._held)
         order = np.argsort(np.concatenate(places))
         joined = namespace(frames[0]).concat(list(frames))
-        return Sample(take(joined, order), np.maximum(np.concatenate(weights), self._threshold)[order])
+        return Sample(
+            take(joined, order), np.maximum(np.concatenate(weights), self._threshold)[order]
+        )

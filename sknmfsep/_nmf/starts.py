@@ -23,7 +23,8 @@ def _parts(sample: Sample, n_atoms: int, rng: np.random.Generator) -> np.ndarray
     rows = rng.choice(len(sample.weights), _PART_FRAMES, p=sample.weights / sample.weights.sum())
     frames = to_numpy(take(sample.frames, rows))
     residual = frames.T @ frames
-    enough, parts = 1e-5 * residual.diagonal().max(), []
+    enough = 1e-5 * residual.diagonal().max()
+    parts: list[np.ndarray] = []
     while len(parts) < n_atoms and residual.diagonal().max() > enough:
         part = np.maximum(residual[residual.diagonal().argmax()], 0)
         for _ in range(3):
@@ -47,7 +48,11 @@ def initial_atoms(
         return noise
     ranking = np.argsort(rng.exponential(size=len(weights)) / (weights + 1e-30))
     atoms = take(frames, np.resize(ranking, n_atoms))
-    if objective.divergence.beta == 2 and not objective.sparsity and frames.shape[1] <= _MOST_PART_FEATURES:
+    if (
+        objective.divergence.beta == 2
+        and not objective.sparsity
+        and frames.shape[1] <= _MOST_PART_FEATURES
+    ):
         parts = _parts(sample, n_atoms, rng)
         atoms[: len(parts), :] = cast(parts, atoms)
     mean = cast(weights / weights.sum(), frames)[None, :] @ frames

@@ -90,7 +90,10 @@ def write_listening_test(
     """
     paths = Path(path), key_path(path)
     refuse_overwriting(paths, overwrite=overwrite)
-    rate, rng = require_separator(estimator).sample_rate_, np.random.default_rng(check_seed(random_state))
+    rate, rng = (
+        require_separator(estimator).sample_rate_,
+        np.random.default_rng(check_seed(random_state)),
+    )
     count = check_integer(n_mixtures, "n_mixtures")
     stimuli = _stimuli(run_trials(estimator, X, y, tmr_db, target), count, rate, rng)
     matched = [(audio - audio.mean()) / (level(audio) or 1) for audio, _ in stimuli]

@@ -23,7 +23,9 @@ def _clean(cell: str) -> str:
 
 def _rows(path: PathLike) -> Iterator[tuple[str, list[str]]]:
     """Yield each row's place and our columns, from wherever the header stands."""
-    text = read_text(path, errors="replace")  # only the listener's name, which is not used, can suffer
+    text = read_text(
+        path, errors="replace"
+    )  # only the listener's name, which is not used, can suffer
     for delimiter in ",;\t|":
         reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
         rows = ([_clean(cell) for cell in row] for row in reader)
@@ -35,7 +37,7 @@ def _rows(path: PathLike) -> Iterator[tuple[str, list[str]]]:
                     yield f"{path}, line {reader.line_num}", cells
             return
     raise ValueError(
-        f"{path} has no header with the columns {', '.join(_COLUMNS)}; save the ratings as UTF-8 CSV."
+        f"{path} has no header with the columns {', '.join(_COLUMNS)}; save it as UTF-8 CSV."
     )
 
 
@@ -90,7 +92,7 @@ def summarize_ratings(key: PathLike, ratings: PathLike | Sequence[PathLike]) -> 
                 raise ValueError(f"{where}: the session is missing; restore that cell.")
             values = [_rating(text, where) for text in texts]
             if given.setdefault((session, stimulus), values) != values:
-                raise ValueError(f"{where}: this listener rated {stimulus} otherwise before; keep one.")
+                raise ValueError(f"{where}: {stimulus} has two ratings in this session; keep one.")
     if not given:
         raise ValueError("The files hold no ratings.")
     groups: dict[Any, dict[str, list[list[int]]]] = defaultdict(lambda: defaultdict(list))
@@ -98,8 +100,19 @@ def summarize_ratings(key: PathLike, ratings: PathLike | Sequence[PathLike]) -> 
         groups[conditions[stimulus]][session].append(values)
     rows = []
     for condition, source, ratio in sorted(groups, key=lambda group: (*group[:2], group[2] or 0)):
-        means = np.array([np.mean(own, axis=0) for own in groups[condition, source, ratio].values()])
+        means = np.array(
+            [np.mean(own, axis=0) for own in groups[condition, source, ratio].values()]
+        )
         scores = [value for scale in means.T for value in (scale.mean(), _half_width(scale))]
         rows.append((condition, source, np.nan if ratio is None else ratio, len(means), *scores))
-    names = "condition source tmr_db listeners mos_q mos_q_ci95 mos_i mos_i_ci95".split()
+    names = [
+        "condition",
+        "source",
+        "tmr_db",
+        "listeners",
+        "mos_q",
+        "mos_q_ci95",
+        "mos_i",
+        "mos_i_ci95",
+    ]
     return ScoreTable({name: np.array(column) for name, column in zip(names, zip(*rows))})

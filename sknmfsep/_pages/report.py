@@ -26,7 +26,9 @@ def _example(trial: Trial, clip: int, rate: int) -> str:
         for audio in (trial.mixtures, trial.references, trial.estimates)
     )
     figure, picture = Figure((10, 2.2 * len(trial.names) + 2.6), layout="constrained"), io.BytesIO()
-    display = SpectrogramDisplay(mixture, estimates, references, names=trial.names, sample_rate=rate)
+    display = SpectrogramDisplay(
+        mixture, estimates, references, names=trial.names, sample_rate=rate
+    )
     display.plot(figure)
     figure.savefig(picture, format="jpeg", dpi=100)
     sounds = [("Mixture", mixture)]
@@ -62,4 +64,6 @@ def write_report(
         f"the best, and show at most {_SECONDS} s. {scores.omissions()}"
     )
     means = table(scores.mean("tmr_db", "source").cells())
-    write_text(path, fill("report.html", summary=escape(summary), means=means, examples="".join(sections)))
+    write_text(
+        path, fill("report.html", summary=escape(summary), means=means, examples="".join(sections))
+    )

@@ -52,7 +52,7 @@ def move(array: Array, like: Array, dtype: Any = None) -> Array:
         return np.asarray(to_numpy(array), dtype=dtype)
     if namespace(array) is not xp:
         # PyTorch can share neither read-only nor reversed memory.
-        array = np.require(to_numpy(array), requirements="CW")
+        array = np.require(to_numpy(array), requirements=["C", "W"])
     return xp.asarray(array, dtype=dtype, device=compat.device(like))
 
 

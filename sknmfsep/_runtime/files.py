@@ -35,7 +35,9 @@ def refuse_collisions(paths: Sequence[Path], owners: Sequence[str]) -> None:
     for path, owner in zip(paths, owners):
         key = unicodedata.normalize("NFC", str(path.resolve())).casefold()
         if key in seen:
-            raise ValueError(f"{seen[key]} and {owner} would both be written to {path}; rename one.")
+            raise ValueError(
+                f"{seen[key]} and {owner} would both be written to {path}; rename one."
+            )
         if len(bytes(Path(path.name))) > 255:
             raise ValueError(f"The output name {path.name} is too long; shorten the input's name.")
         seen[key] = owner
@@ -94,4 +96,6 @@ def read_text(path: PathLike, errors: str = "strict") -> str:
         return Path(path).read_text(encoding="utf-8-sig", errors=errors)
     except UnicodeDecodeError as error:
         line = error.object[: error.start].count(b"\n") + 1
-        raise ValueError(f"{path}, line {line}: this is not UTF-8 text; save it as UTF-8.") from None
+        raise ValueError(
+            f"{path}, line {line}: this is not UTF-8 text; save it as UTF-8."
+        ) from None

@@ -9,7 +9,10 @@ from numbers import Integral
 from typing import Any, TypeVar
 
 import joblib
+import numpy as np
 from threadpoolctl import ThreadpoolController
+
+from .arrays import is_array, namespace
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -56,10 +59,11 @@ _local = threading.local()
 
 
 @contextmanager
-def threads(n_jobs: int | None = None) -> Iterator[None]:
+def threads(n_jobs: int | None = None, like: object = None) -> Iterator[None]:
     """Let `parallel_map` use `n_jobs` threads; inside another such block, the outer one rules.
 
-    `None` takes as many as BLAS may use, which joblib and Dask lower in their workers.
+    `None` takes as many as BLAS may use, which joblib and Dask lower in their workers. If
+    `like` is an array of another library than NumPy, it takes one, as those run their own.
     """
     if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
         raise ValueError(f"n_jobs must be None or a non-zero integer; got {n_jobs!r}.")
@@ -67,7 +71,7 @@ def threads(n_jobs: int | None = None) -> Iterator[None]:
         yield
         return
     with _limit.hold() as allowed:
-        count = n_jobs or -1
+        count = n_jobs or (1 if is_array(like) and namespace(like) is not np else -1)
         count = max(1, allowed + 1 + count) if count < 0 else count
         with ThreadPoolExecutor(max(count - 1, 1)) as pool:
             _local.count, _local.pool = count, pool

@@ -11,11 +11,15 @@ def describe(model: Any) -> dict[str, str]:
     separator = sole_separator(model, "describe")
     atoms = [*separator.mask_model().sizes, "free"]
     try:
-        streaming = f"yes, with {1000 * StreamingSeparator(model).latency_seconds:.0f} ms of latency"
+        streaming = (
+            f"yes, with {1000 * StreamingSeparator(model).latency_seconds:.0f} ms of latency"
+        )
     except ValueError as error:
         streaming = f"no. {error}"
     return {
-        "Sources": ", ".join(f"{name} ({n} atoms)" for name, n in zip(separator.output_names_, atoms)),
+        "Sources": ", ".join(
+            f"{name} ({n} atoms)" for name, n in zip(separator.output_names_, atoms)
+        ),
         "Sample rate": f"{separator.sample_rate_} Hz",
         "Front end": separator.front_end_.signature(),
         "Separator": " ".join(repr(separator).split()),

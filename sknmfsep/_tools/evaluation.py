@@ -105,7 +105,7 @@ def _leakage(mixture: Any, references: Any, estimates: Any) -> np.ndarray:
     absent = ~to_numpy(references).any(axis=1)
     total = np.square(to_numpy(mixture), dtype=float).sum()
     if not absent.any() or not total:
-        return np.full(len(absent), np.nan)
+        return np.full(absent.shape, np.nan)
     shares = np.square(to_numpy(estimates), dtype=float).sum(axis=1) / total
     return np.where(absent, 10 * np.log10(np.maximum(shares, 10 ** (FLOOR_DB / 10))), np.nan)
 
@@ -118,9 +118,13 @@ def tabulate(trials: Sequence[tuple[float, Trial]], metrics: Any, rate: int | No
         columns["tmr_db"].append(np.full(shape, ratio))
         columns["clip"].append(np.indices(shape)[0])
         mixed_kinds = len({type(name) for name in trial.names}) > 1
-        columns["source"].append(np.resize(np.array(trial.names, object if mixed_kinds else None), shape))
+        columns["source"].append(
+            np.resize(np.array(trial.names, object if mixed_kinds else None), shape)
+        )
         pairs = zip(trial.mixtures, trial.references)
-        untouched = replace(trial, estimates=[namespace(x).broadcast_to(x, y.shape) for x, y in pairs])
+        untouched = replace(
+            trial, estimates=[namespace(x).broadcast_to(x, y.shape) for x, y in pairs]
+        )
         done: dict[Any, np.ndarray] = {}
         done_untouched: dict[Any, np.ndarray] = {}
         for name, metric in named_metrics(metrics, {}).items():

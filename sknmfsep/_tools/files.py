@@ -64,7 +64,9 @@ def _channels(stretch: np.ndarray, to_device: Callable[[np.ndarray], Array]) -> 
     return [to_device(np.ascontiguousarray(channel)) for channel in stretch.T]
 
 
-def _adapted(model: MaskModel, path: PathLike, to_device: Callable[[np.ndarray], Array]) -> MaskModel:
+def _adapted(
+    model: MaskModel, path: PathLike, to_device: Callable[[np.ndarray], Array]
+) -> MaskModel:
     """Learn any free atoms from a bounded sample of the whole file."""
     if not model.adaptation:
         return model
@@ -231,12 +233,14 @@ def separate_file(
     paths = output_paths(separator.output_names_, path, out_dir)
     refuse_overwriting(paths, overwrite=overwrite, inputs=[path])
     to_device = converter(device)
-    with threads(separator.n_jobs), ExitStack() as stack:
+    with threads(separator.n_jobs, to_device(np.zeros(1, np.float32))), ExitStack() as stack:
         reader = stack.enter_context(closing(AudioReader(path)))
         masks = _adapted(separator.mask_model(), path, to_device)
         writers = [
             stack.enter_context(WavWriter(temporary, final, reader.sample_rate, reader.n_channels))
-            for temporary, final in zip(stack.enter_context(atomic(*paths, overwrite=overwrite)), paths)
+            for temporary, final in zip(
+                stack.enter_context(atomic(*paths, overwrite=overwrite)), paths
+            )
         ]
         bar = tqdm(desc=Path(path).name, total=reader.seconds, unit="s", disable=not verbose)
         stack.enter_context(bar)

@@ -100,7 +100,7 @@ def _decode(entry: Any, archive: zipfile.ZipFile) -> Any:
     if isinstance(value, FrontEnd):
         return value.fit()
     if isinstance(value, BaseSeparator):
-        vars(value).update({k: v for k, v in each(entry["fitted"]).items() if k.endswith("_")})
+        value.__dict__.update({k: v for k, v in each(entry["fitted"]).items() if k.endswith("_")})
     return value
 
 

@@ -81,7 +81,7 @@ class Metric:
             return np.array(list(map(guarded, trial.references, trial.estimates)))
         key = function, repr(options)
         if key not in done:
-            with threads():
+            with threads(like=trial.mixtures[0]):
                 done[key] = trial.measure(bound)
         return done[key] if part is None else done[key][:, part]
 
@@ -180,7 +180,9 @@ def make_separation_scorer(
     >>> scorer = make_separation_scorer(error, source="woman", greater_is_better=False)
     """
     check_ratios(tmr_db)
-    return Scorer(Metric(metric, options, 1.0 if greater_is_better else -1.0, floor), source, tmr_db)
+    return Scorer(
+        Metric(metric, options, 1.0 if greater_is_better else -1.0, floor), source, tmr_db
+    )
 
 
 def make_multimetric_scorer(

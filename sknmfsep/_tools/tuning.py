@@ -19,14 +19,18 @@ _GRID = {
 _FOLDS = 3
 
 
-def build_pipeline(front_end: str, sample_rate: int, discriminative: bool, **settings: Any) -> Pipeline:
+def build_pipeline(
+    front_end: str, sample_rate: int, discriminative: bool, **settings: Any
+) -> Pipeline:
     """Return a front end and a separator with the given settings."""
     transformer = {"stft": STFTTransformer, "scattering": ScatteringTransformer}[front_end]
     separator = DiscriminativeNMFSeparator if discriminative else SupervisedNMFSeparator
     return Pipeline([(front_end, transformer(sample_rate)), ("nmf", separator(**settings))])
 
 
-def tune(pipeline: Pipeline, clips: Any, labels: Any, groups: Any, fixed: dict[str, Any]) -> dict[str, Any]:
+def tune(
+    pipeline: Pipeline, clips: Any, labels: Any, groups: Any, fixed: dict[str, Any]
+) -> dict[str, Any]:
     """Return the best of the settings that are not fixed, by cross-validation over groups.
 
     A discriminative separator gets those of its supervised start, at its own size.

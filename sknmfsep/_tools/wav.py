@@ -42,7 +42,7 @@ class WavWriter:
             ) from error
 
     def _become_rf64(self) -> None:
-        """Copy what is written into an RF64 file, as a decoder cannot tell the length in advance."""
+        """Copy what is written into an RF64 file; no decoder tells the length in advance."""
         import soundfile
 
         self._file.close()
@@ -77,5 +77,8 @@ class WavWriter:
 
 def write_wav(path: PathLike, audio: np.ndarray, sample_rate: int) -> None:
     """Write one mono clip atomically."""
-    with atomic(Path(path)) as (temporary,), WavWriter(temporary, Path(path), sample_rate, 1) as out:
+    with (
+        atomic(Path(path)) as (temporary,),
+        WavWriter(temporary, Path(path), sample_rate, 1) as out,
+    ):
         out.write(audio[:, None])

@@ -24,7 +24,10 @@ def _decode(path: Path) -> Iterator[tuple[np.ndarray, int, int | None]]:
     # A name such as "take:1.wav" would be taken for a protocol, so FFmpeg gets the open file.
     # With no protocol allowed, a playlist cannot make it open anything else.
     options = {"protocol_whitelist": "none"}
-    with path.open("rb") as file, av.open(file, "r", None, options, metadata_errors="ignore") as box:
+    with (
+        path.open("rb") as file,
+        av.open(file, "r", None, options, metadata_errors="ignore") as box,
+    ):
         if not box.streams.audio:
             raise ValueError("it has no audio track")
         stream = box.streams.audio[0]
@@ -71,7 +74,11 @@ class AudioReader:
                 if len(block):
                     yield block, *facts
         except (av.FFmpegError, ValueError, OSError) as error:
-            if isinstance(error, OSError) and not isinstance(error, av.FFmpegError) and error.filename:
+            if (
+                isinstance(error, OSError)
+                and not isinstance(error, av.FFmpegError)
+                and error.filename
+            ):
                 raise
             reason = getattr(error, "strerror", None) or error
             if self.path.stat().st_size == 0:
@@ -159,7 +166,9 @@ def load_audio(
         Its rate.
     """
     with closing(AudioReader(path)) as reader:
-        rate = check_integer(reader.sample_rate if sample_rate is None else sample_rate, "sample_rate")
+        rate = check_integer(
+            reader.sample_rate if sample_rate is None else sample_rate, "sample_rate"
+        )
         pieces = [downmix(piece) if mono else piece.T for piece in read_pieces(reader, rate)]
     if not pieces:
         raise ValueError(f"{path} is empty at {rate} Hz: it is shorter than one sample. Remove it.")

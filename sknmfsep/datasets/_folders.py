@@ -1,6 +1,7 @@
 """Training clips from a folder with a subfolder for each source."""
 
 import os
+import re
 import unicodedata
 from pathlib import Path
 from typing import Any
@@ -11,10 +12,11 @@ from .._runtime.threads import parallel_map, threads
 from ._audio import AudioFile
 from ._bunch import interleaved, unpacked
 
-_EXTENSIONS = (
-    ".3gp .aac .ac3 .aif .aifc .aiff .amr .au .caf .flac .m4a .m4b .mka .mkv .mov .mp2 .mp3 .mp4 "
-    ".nist .oga .ogg .opus .rf64 .sph .w64 .wav .wave .weba .webm .wma .wv"
-).split()
+_EXTENSIONS = re.compile(
+    r"\.(3gp|aac|ac3|aif[cf]?|amr|au|caf|flac|m4[ab]|mk[av]|mov|mp[234]|nist|og[ag]|opus|rf64|sph"
+    r"|w64|wave?|web[am]|wma|wv)",
+    re.IGNORECASE,
+)
 
 
 def _visible(name: str) -> bool:
@@ -35,7 +37,7 @@ def _audio_files(folder: Path) -> list[Path]:
             if _visible(name) and os.path.realpath(Path(root, name)) not in seen
         ]
         paths = [Path(root, name) for name in names if _visible(name)]
-        found += [path for path in paths if path.suffix.lower() in _EXTENSIONS]
+        found += [path for path in paths if _EXTENSIONS.fullmatch(path.suffix)]
     return sorted(found)
 
 

@@ -45,7 +45,9 @@ def _read_regions(path: PathLike) -> list[_Region]:
         if start == stop:
             continue
         if stop < start:
-            raise ValueError(f"{where}: the region ends at {stop} s, before its start at {start} s.")
+            raise ValueError(
+                f"{where}: the region ends at {stop} s, before its start at {start} s."
+            )
         if not (name := _name(match.group(3) or "")):
             raise ValueError(f"{where}: the region has no label; name its source, or delete it.")
         regions.append(_Region(start, stop, name, where))

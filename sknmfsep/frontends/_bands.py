@@ -11,8 +11,18 @@ from itertools import groupby
 import numpy as np
 from scipy.fft import next_fast_len
 
-from .._runtime.arrays import Array, by_device, cast, fft_namespace, full, move, namespace
-from .._runtime.arrays import spans, take, window
+from .._runtime.arrays import (
+    Array,
+    by_device,
+    cast,
+    fft_namespace,
+    full,
+    move,
+    namespace,
+    spans,
+    take,
+    window,
+)
 from .._runtime.threads import parallel_map
 from ._levels import count_frames, pad_with_means, upsample
 from ._wavelets import WIDTH, Bank, Wavelet, bandwidth, gaussian
@@ -57,7 +67,11 @@ class _Plan:
         low, high = self.bank.first[row].support()
         needed = min(high - low, 1) * self.bank.hops[0]
         power_of_two = 2 ** int(np.ceil(np.log2(max(needed, 1))))
-        return power_of_two * 3 // 4 if power_of_two >= 4 and needed <= power_of_two * 0.75 else power_of_two
+        return (
+            power_of_two * 3 // 4
+            if power_of_two >= 4 and needed <= power_of_two * 0.75
+            else power_of_two
+        )
 
     def _sample(
         self, wavelet: Wavelet, width: float = WIDTH, limit: int | None = None
@@ -154,12 +168,14 @@ def _subbands(plan: _Plan, group: _Group, spectrum: Array) -> Array:
     return fft_namespace(bands).ifft(bands, norm="forward")
 
 
-def _average(plan: _Plan, level: int, spectra: Array) -> Array:
-    """Low-pass envelopes, given as spectra, and sample them at a level's hop."""
+def _average(plan: _Plan, level: int, spectra: Array, size: int) -> Array:
+    """Low-pass envelopes of `size` samples, given as spectra, and sample them at a level's hop."""
     finer, response = plan.lowpasses[level]
-    count = min(len(response), spectra.shape[-1])
-    filtered = spectra[:, :count] * move(response[:count], spectra)
     length = finer * plan.size // plan.bank.hops[level]
+    response = response[: spectra.shape[-1]].copy()
+    if size < length and size % 2 == 0:
+        response[-1] /= 2  # the envelope's Nyquist bin becomes a pair
+    filtered = spectra[:, : len(response)] * move(response, spectra)
     return fft_namespace(spectra).irfft(filtered, n=length, norm="forward")[:, ::finer]
 
 
@@ -175,7 +191,8 @@ def _second_order(plan: _Plan, spectra: Array, length: int, index: int) -> Array
     if len(response):
         cut = _bins(spectra, length, start, start + len(response))
         bands[:, : len(response)] = cut * move(response, cut)
-    return _average(plan, 1, _envelope_spectra(fft_namespace(bands).ifft(bands, norm="forward")))
+    envelopes = _envelope_spectra(fft_namespace(bands).ifft(bands, norm="forward"))
+    return _average(plan, 1, envelopes, size)
 
 
 def analyse(bank: Bank, waveform: Array) -> list[Array]:
@@ -186,14 +203,14 @@ def analyse(bank: Bank, waveform: Array) -> list[Array]:
 
     def scatter(group: _Group) -> tuple[Array, list[Array], list[np.ndarray]]:
         spectra = _envelope_spectra(_subbands(plan, group, spectrum))
+        length = group.rate * plan.n_frames
         second, keys = [], []
         for index, kept in enumerate(paths[group.rows].T):
             # Octaves rise along a bank, so the bands that keep a path come first.
             if count := int(kept.sum()):
-                length = group.rate * plan.n_frames
                 second.append(_second_order(plan, spectra[:count, :], length, index))
                 keys.append((group.rows.start + np.arange(count)) * paths.shape[1] + index)
-        return _average(plan, 0, spectra), second, keys
+        return _average(plan, 0, spectra, length), second, keys
 
     first, second, keys = zip(*parallel_map(scatter, plan.groups))
     levels = [xp.concat(list(first))]

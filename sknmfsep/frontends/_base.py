@@ -17,9 +17,7 @@ from ._features import Features
 from ._levels import count_frames
 
 
-class FrontEnd(
-    UntabulatedOutput, TransformerMixin, BaseEstimator, ABC, auto_wrap_output_keys=None
-):  # type: ignore[call-arg]
+class FrontEnd(UntabulatedOutput, TransformerMixin, BaseEstimator, ABC, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """Base class of front ends: analysis and masked synthesis, a block at a time.
 
     A subclass takes a `sample_rate` parameter and implements `prepare`, `analyse` and
@@ -150,7 +148,7 @@ class FrontEnd(
                 return clip, None
             return copy(clip), front_end.analyse_clip(clip)
 
-        with threads(getattr(self, "n_jobs", None)):
+        with threads(getattr(self, "n_jobs", None), clips.items[0]):
             waveforms, levels = zip(*parallel_map(snapshot, clips.items))
         return Features(Clips(list(waveforms), clips.stacked), front_end, levels)
 
@@ -180,7 +178,7 @@ class FrontEnd(
             return X.clips.pack([copy(waveform) for waveform in X.waveforms])
         if len(masks) != len(X):
             raise ValueError(f"There are {len(X)} clips but {len(masks)} masks; give one a clip.")
-        with threads(getattr(self, "n_jobs", None)):
+        with threads(getattr(self, "n_jobs", None), X.clips.items[0]):
             return X.clips.pack(parallel_map(X.front_end._filter_clip, zip(X.waveforms, masks)))
 
     def _filter_clip(self, pair: tuple[Array, Array]) -> Array:

@@ -121,7 +121,9 @@ class Features(Sequence):
     def __getitem__(self, key: Any) -> Any:
         if isinstance(key, tuple):
             key, *rest = key
-            if not all(part is ... or (isinstance(part, slice) and part == slice(None)) for part in rest):
+            if not all(
+                part is ... or (isinstance(part, slice) and part == slice(None)) for part in rest
+            ):
                 return np.asarray(self)[(key, *rest)]
         if isinstance(key, int | np.integer):
             frames = stack_levels(self._analysis(int(key)), self.front_end.hop_lengths_)

@@ -119,13 +119,15 @@ class STFTTransformer(FrontEnd):
         return fft_namespace(frames).rfft(frames, n=self.n_fft_), means
 
     def analyse(self, waveform: Array) -> list[Array]:
-        spectra, _ = self._spectra(waveform, 0, count_frames(waveform.shape[0], self.hop_lengths_[0]))
+        spectra, _ = self._spectra(
+            waveform, 0, count_frames(waveform.shape[0], self.hop_lengths_[0])
+        )
         return [power(namespace(spectra).abs(spectra), self.power)]
 
     def synthesise(self, waveform: Array, masks: Array, offset_share: float) -> Array:
         hop, length = self.hop_lengths_[0], self.win_length_
         # Frames beyond both ends still overlap the clip; they take the nearest mask.
-        extra = (self.reach_ - 1) // hop
+        extra = self.reach_ // hop
         spectra, means = self._spectra(waveform, -extra, masks.shape[1] + extra)
         gains = window(masks, -extra, masks.shape[1] + extra, axis=1)
         frames = fft_namespace(spectra).irfft(gains * spectra, n=self.n_fft_)[..., :length]

@@ -109,4 +109,6 @@ class Bank:
     def reach(self) -> int:
         """The samples beyond which a coefficient no longer feels the signal."""
         spreads = [duration(bandwidth(2**self.J))] * len(self.hops)
-        return int(np.ceil(WIDTH * np.linalg.norm([*spreads, duration(bandwidth(max(self.scales)))])))
+        return int(
+            np.ceil(WIDTH * np.linalg.norm([*spreads, duration(bandwidth(max(self.scales)))]))
+        )

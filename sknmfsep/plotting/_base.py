@@ -18,7 +18,9 @@ def needs_plot_extra() -> Iterator[None]:
         raise ImportError('Plots need an extra: run pip install ".[plot]" in the clone.') from error
 
 
-def grid(figure: Any, n_rows: int, n_columns: int, size: tuple[float, float], **sharing: Any) -> Any:
+def grid(
+    figure: Any, n_rows: int, n_columns: int, size: tuple[float, float], **sharing: Any
+) -> Any:
     """Return a figure, new unless given, and its 2-D array of axes; `size` is that of a panel."""
     if figure is None:
         with needs_plot_extra():

@@ -164,7 +164,9 @@ class SeparationDisplay:
             self.axes_.T, self.names, self.activations, self.masks
         ):
             atoms = np.arange(own.shape[1])
-            levels = image(top, self.times, atoms, decibels(own, peak), cmap="magma", vmin=-40, vmax=0)
+            levels = image(
+                top, self.times, atoms, decibels(own, peak), cmap="magma", vmin=-40, vmax=0
+            )
             top.set(title=f"{plain(name)}, activations", ylabel="Atom")
             gains = image(bottom, self.times, self.frequencies, mask, vmin=0, vmax=1)
             bottom.set(title=f"{plain(name)}, mask", xlabel="Time (s)")

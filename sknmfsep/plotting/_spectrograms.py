@@ -64,7 +64,9 @@ class SpectrogramDisplay:
         self.names, self.sample_rate = names, sample_rate
 
     @classmethod
-    def from_estimator(cls, estimator: Any, mixture: Any, references: Any = None, **options: Any) -> Self:
+    def from_estimator(
+        cls, estimator: Any, mixture: Any, references: Any = None, **options: Any
+    ) -> Self:
         """Separate one mixture, and plot it.
 
         Parameters

@@ -1,0 +1,158 @@
+"""Time every feature through every interface, on small and large inputs, against real time."""
+
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import soundfile
+import soxr
+from common import RATE, joined, matmul_rate, parser_for, recordings, timed
+from sklearn.pipeline import make_pipeline
+
+import sknmfsep
+from sknmfsep import ScatteringTransformer, STFTTransformer, SupervisedNMFSeparator, metrics
+from sknmfsep.datasets import load_audio
+
+
+def row(name, cells):
+    print(f"{name:34}" + "".join(f"{cell:>14}" for cell in cells), flush=True)
+
+
+def models_of(clips, labels):
+    def supervised(*front_end, **settings):
+        return make_pipeline(*front_end, SupervisedNMFSeparator(random_state=0, **settings))
+
+    models = {
+        "supervised, STFT": supervised(),
+        "supervised, STFT pipeline": supervised(STFTTransformer()),
+        "supervised, scattering": supervised(ScatteringTransformer()),
+        "supervised, top-down pyramid": supervised(
+            ScatteringTransformer(max_order=2), pyramid="top-down"
+        ),
+        "supervised, 8 free atoms": supervised(n_free_components=8),
+        # Its speed does not depend on how long it was trained.
+        "discriminative, STFT": sknmfsep.DiscriminativeNMFSeparator(max_iter=100, random_state=0),
+    }
+    return {name: model.fit(clips, labels) for name, model in models.items()}
+
+
+def by_length(models, audio):
+    inputs = {
+        "1 s": audio[None, :RATE],
+        "1 min": audio[None, : 60 * RATE],
+        "1 h": audio[None],
+        "1000 x 0.5 s": audio[: 500 * RATE].reshape(1000, -1),
+    }
+    jobs = {
+        "STFT": STFTTransformer().transform,
+        "scattering": ScatteringTransformer().transform,
+        "scattering, two levels": ScatteringTransformer(max_order=2).transform,
+        **{name: model.predict for name, model in models.items()},
+        "sdr": lambda X: metrics.sdr(X, X + X[:, ::-1]),
+        "bss_eval": lambda X: metrics.bss_eval(
+            np.stack([X, X[:, ::-1]], 1), np.stack([X, X**2], 1)
+        ),
+    }
+    row("Times real time", inputs)
+    for name, job in jobs.items():
+        seconds = [
+            timed(lambda X=X, f=job: f(X), 1 if X.size > 1e6 else 3)[0] for X in inputs.values()
+        ]
+        row(name, [f"{X.size / RATE / taken:.0f}" for X, taken in zip(inputs.values(), seconds)])
+
+
+def by_rank(clips, labels, mixture):
+    peak, ranks = matmul_rate(), (8, 64, 192, 1000)
+    row("Atoms a source", ranks)
+    for n_sources, y in ((len(set(labels)), labels), (5, np.arange(len(clips)) % 5)):
+        models = [SupervisedNMFSeparator(rank, random_state=0) for rank in ranks]
+        row(
+            f"fit, {n_sources} sources (s)",
+            [f"{timed(lambda m=m, y=y: m.fit(clips, y))[0]:.2f}" for m in models],
+        )
+        cells = []
+        for model in models:
+            seconds = timed(lambda m=model: m.predict([mixture]), 2)[0]
+            work = 4 * model.stages_[0].atoms.size * model.transform_max_iter * len(mixture) / 256
+            cells.append(f"{len(mixture) / RATE / seconds:.0f} ({work / seconds / peak:.0%})")
+        row("  predict, x real time (of peak)", cells)
+
+
+def by_threads(clips, labels, mixture):
+    models = [SupervisedNMFSeparator(random_state=0, n_jobs=n) for n in (1, 2)]
+    for name, job in (
+        ("fit", lambda m: m.fit(clips, labels)),
+        ("transform", lambda m: m.transform([mixture])),
+    ):
+        one, two = (timed(lambda m=m, f=job: f(m), 3)[0] for m in models)
+        row(f"{name}, n_jobs=2 over n_jobs=1", [f"{one / two:.2f}x"])
+
+
+def streaming(model, audio):
+    stream, start = sknmfsep.StreamingSeparator(model), time.process_time()
+    for block in audio.reshape(-1, 256):
+        stream.process(block)
+    load = (time.process_time() - start) * RATE / len(audio)
+    row(
+        "stream of 16 ms blocks",
+        [f"{load:.1%} of a core", f"{1000 * stream.latency_seconds:.0f} ms"],
+    )
+
+
+def command(name, *arguments):
+    # A fresh process is the parent, as a child's peak memory starts from its parent's.
+    script = (
+        "import resource, subprocess, sys, time; start = time.perf_counter();"
+        "subprocess.run([sys.executable, '-m', 'sknmfsep', *sys.argv[1:]], check=True, stdout=-3);"
+        "print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    seconds, kilobytes = subprocess.check_output([sys.executable, "-c", script, *arguments]).split()
+    row(name, [f"{float(seconds):.2f} s", f"{int(kilobytes) / 1000:.0f} MB"])
+
+
+def command_line(folder, minute, hours):
+    stereo = soxr.resample(minute, RATE, 48000)[:, None] * [1, 0.7]
+    with tempfile.TemporaryDirectory() as scratch:
+        model, recording = Path(scratch, "model.npz"), Path(scratch, "long.wav")
+        command("sknmfsep --help", "--help")
+        command("sknmfsep demo", "demo", "-o", scratch)
+        command("sknmfsep train", "train", folder, "-o", model)
+        command("sknmfsep evaluate", "evaluate", model, folder)
+        row("load_model", [f"{timed(lambda: sknmfsep.load_model(model), 3)[0]:.3f} s"])
+        for minutes in (1, *(round(60 * length) for length in hours)):
+            with soundfile.SoundFile(recording, "w", 48000, 2) as file:
+                for _ in range(minutes):
+                    file.write(stereo)
+            if minutes == 1:
+                row(
+                    "load_audio, 1 min of 48 kHz stereo",
+                    [f"{timed(lambda: load_audio(recording), 3)[0]:.3f} s"],
+                )
+            command(f"sknmfsep separate, {minutes} min", "separate", model, recording, "--force")
+
+
+def main():
+    parser = parser_for(__doc__)
+    parser.add_argument(
+        "--hours", type=float, nargs="*", default=[1], help="lengths of the long file"
+    )
+    parser.add_argument("--only", choices=["lengths", "ranks", "commands"])
+    args = parser.parse_args()
+    clips, labels = recordings(args.folder)
+    audio = joined(clips, 3600)
+    audio += np.roll(audio, 1_234_567) * np.linspace(0.7, 1.4, len(audio), dtype=np.float32)
+    if args.only in (None, "lengths"):
+        by_length(models_of(clips, labels), audio)
+    if args.only in (None, "ranks"):
+        by_rank(clips, labels, audio[: 60 * RATE])
+        by_threads(clips, labels, audio[: 600 * RATE])
+        streaming(SupervisedNMFSeparator().fit(clips, labels), audio[: 32 * RATE])
+    if args.only in (None, "commands"):
+        command_line(args.folder, audio[: 60 * RATE], args.hours)
+
+
+if __name__ == "__main__":
+    main()
