@@ -37,9 +37,8 @@ def main():
     def search(model, grid, scoring, n_jobs):
         options = {"scoring": scoring, "cv": StratifiedKFold(3), "n_jobs": n_jobs}
         seconds, found = timed(lambda: GridSearchCV(model, grid, **options).fit(clips, labels))
-        print(
-            f"{len(found.cv_results_['params'])} candidates in {seconds:.1f} s: {found.best_params_}"
-        )
+        count = len(found.cv_results_["params"])
+        print(f"{count} candidates in {seconds:.1f} s: {found.best_params_}")
         print(f"  best held-out SDR {found.best_score_:.2f} dB", flush=True)
         return seconds
 

@@ -64,7 +64,7 @@ def demo(args: Namespace) -> None:
     folder = args.output or next(name for name in names if not name.exists())
     scores, paths = run_demo(folder, overwrite=args.force)
     print(scores, *(f"Wrote {path}" for path in paths), sep="\n")
-    print("These voices are synthetic, and easier to separate than real ones.")
+    print("These voices are synthetic, so these scores say nothing about real ones.")
 
 
 def train(args: Namespace) -> None:

@@ -87,7 +87,7 @@ class DiscriminativeNMFSeparator(BaseSeparator):
         The non-negative synthesis atoms, each of unit norm.
     component_sources_ : ndarray of shape (n_atoms,)
         The source of each atom.
-    loss_curve_ : ndarray of shape (n_iter_,)
+    loss_curve_ : ndarray of shape (n_iter,)
         The error at each step, in dB against the mixture.
     validation_steps_, validation_scores_ : ndarray of shape (n_checks,)
         The validation curve: how far the held-out error lay under the mixture, in dB.

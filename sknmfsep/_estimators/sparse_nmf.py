@@ -52,7 +52,7 @@ class SparseNMF(TransformerMixin, BaseEstimator):
     ----------
     components_ : array of shape (n_components, n_features)
         The atoms, each of unit norm.
-    loss_curve_ : ndarray of shape (n_iter_,)
+    loss_curve_ : ndarray of shape (n_iter,)
         The objective after each pass, up to a constant factor. On more than 8,000 rows the
         accelerated solver measures it on a fixed part of them.
     n_iter_ : int

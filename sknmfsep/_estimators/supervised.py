@@ -86,7 +86,7 @@ class SupervisedNMFSeparator(BaseSeparator):
         Every source's atoms, stacked, each of unit norm; the first level's for "top-down".
     component_sources_ : ndarray of shape (n_atoms,)
         The source of each atom.
-    loss_curve_ : ndarray of shape (n_iter_,)
+    loss_curve_ : ndarray of shape (n_iter,)
         The objective for a frame of unit norm after each pass, averaged over the dictionaries.
     n_iter_ : int
         The most passes that a dictionary took.

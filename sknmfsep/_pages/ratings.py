@@ -6,6 +6,7 @@ import json
 import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -42,10 +43,10 @@ def _rows(path: PathLike) -> Iterator[tuple[str, list[str]]]:
 
 
 def _rating(text: str, where: str) -> int:
-    digit, _, decimals = text.replace(",", ".").partition(".")
-    if digit not in tuple("12345") or decimals.strip("0"):
-        raise ValueError(f"{where}: a rating is a whole number from 1 to 5; found {text!r}.")
-    return int(digit)
+    with suppress(ValueError):
+        if (value := float(text.replace(",", "."))) in range(1, 6):
+            return int(value)
+    raise ValueError(f"{where}: a rating is a whole number from 1 to 5; found {text!r}.")
 
 
 def _read_key(path: PathLike) -> dict[str, tuple[str, str, float | None]]:

@@ -15,8 +15,8 @@ _RATE, _CLIP = 16000, 64000
 def load_demo_speech(*, return_X_y: bool = False) -> Any:
     """Load 24 four-second sentences each from a woman's and a man's synthetic voice.
 
-    They were made with the Piper voices en_US-ljspeech-medium and en_US-john-medium. Synthetic
-    speech is easier to separate than real speech: use it to try the API, not to judge quality.
+    They were made with the Piper voices en_US-ljspeech-medium and en_US-john-medium. Use
+    them to try the API, not to judge quality.
 
     Parameters
     ----------

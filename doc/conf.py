@@ -1,0 +1,41 @@
+"""Sphinx settings. Build with ``sphinx-build -W doc doc/_build``."""
+
+from sknmfsep import __version__
+
+project, release, copyright = "sknmfsep", __version__, "2027, the sknmfsep developers"
+extensions = [
+    "myst_parser",
+    "numpydoc",
+    "sphinx.ext.autodoc",
+    "sphinx.ext.autosummary",
+    "sphinx_gallery.gen_gallery",
+]
+templates_path = ["_templates"]
+exclude_patterns = ["_build", "_templates"]
+default_role = "literal"
+myst_heading_anchors = 2
+
+autodoc_typehints = "none"
+autodoc_default_options = {
+    "members": True,
+    "inherited-members": "BaseEstimator,TransformerMixin,_SetOutputMixin,_MetadataRequester,dict,Sequence",
+    "exclude-members": "set_inverse_transform_request",
+}
+numpydoc_show_class_members = False
+
+html_theme = "pydata_sphinx_theme"
+html_title = "sknmfsep"
+html_show_sourcelink = False
+html_theme_options = {"header_links_before_dropdown": 6}
+html_sidebars = {
+    page: []
+    for page in ("quickstart", "mathematics", "benchmarks", "papers", "architecture", "changelog")
+}
+
+sphinx_gallery_conf = {
+    "examples_dirs": "../examples/gallery",
+    "gallery_dirs": "auto_examples",
+    "within_subsection_order": "FileNameSortKey",
+    "download_all_examples": False,
+    "write_computation_times": False,
+}

@@ -1,0 +1,31 @@
+"""
+Remove a noise that was never heard
+===================================
+
+Only the voice is learned. A few free atoms pick up whatever else is in each mixture, which works
+best for steady noises.
+"""
+
+import numpy as np
+from IPython.display import Audio
+
+from sknmfsep import SupervisedNMFSeparator
+from sknmfsep.datasets import load_demo_speech
+from sknmfsep.plotting import SpectrogramDisplay
+
+clips, labels = load_demo_speech(return_X_y=True)
+speech, *training = clips[labels == "woman"]
+whine = np.sin(2 * np.pi * 1150 * np.arange(len(speech)) / 16000)
+noisy = speech + 0.04 * (whine + np.random.default_rng(0).standard_normal(len(speech)))
+
+separator = SupervisedNMFSeparator(n_free_components=4, random_state=0)
+separator.fit(training, ["woman"] * len(training))
+_ = SpectrogramDisplay.from_estimator(separator, noisy, pitch=False)
+
+# %%
+# Before:
+Audio(noisy, rate=16000)
+
+# %%
+# After:
+Audio(separator.transform([noisy])[0][0], rate=16000)
