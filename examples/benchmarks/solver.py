@@ -6,6 +6,9 @@ from sklearn.decomposition import NMF
 
 from sknmfsep import SparseNMF
 
+# scikit-learn zeroes what falls under 1e-7, which ruins its Itakura-Saito fit of digital silence.
+FLOOR = 1e-5
+
 
 def divergence(X, model, beta):
     model = np.maximum(model, 1e-12)
@@ -63,7 +66,7 @@ def main():
     parser.add_argument("--torchnmf", action="store_true", help="race it too, for KL")
     args = parser.parse_args()
     X, rank = (
-        magnitudes(joined(recordings(args.folder)[0], 60 * args.minutes) / 0.05) + 1e-7,
+        magnitudes(joined(recordings(args.folder)[0], 60 * args.minutes) / 0.05) + FLOOR,
         args.rank,
     )
     for size in (64, 400):

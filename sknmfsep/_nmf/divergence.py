@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from math import isfinite
 from numbers import Real
 
-from .._runtime.arrays import Array, namespace, power, row_sums
+from .._runtime.arrays import Array, divide_over, namespace, power, row_sums
 
 _BETAS = {"euclidean": 2.0, "frobenius": 2.0, "kullback-leibler": 1.0, "itakura-saito": 0.0}
 
@@ -40,13 +40,16 @@ class Divergence:
         return float(n_features ** (1 - self.beta / 2))
 
     def terms(self, frames: Array, model: Array) -> tuple[Array, Array | None]:
-        """Return ``frames * model**(beta-2)`` and ``model**(beta-1)``, or None where that is 1."""
+        """Return ``frames * model**(beta-2)`` and ``model**(beta-1)``, or None where that is 1.
+
+        The model may be overwritten, which keeps a block in cache.
+        """
         if self.beta == 1:
-            return frames / model, None
+            return divide_over(frames, model), None
         if self.beta == 2:
             return frames, model
         if self.beta == 0:
-            lower = 1 / model
+            lower = divide_over(1.0, model)
             upper = frames * lower
             upper *= lower
             return upper, lower
@@ -76,10 +79,16 @@ class Divergence:
             error = frames - model
             return row_sums(error * error) / 2
         if beta == 1:
-            return row_sums(frames * xp.log(frames / model) - frames + model)
+            terms = xp.log(frames / model)
+            terms *= frames
+            terms -= frames
+            terms += model
+            return row_sums(terms)
         if beta == 0:
             ratio = frames / model
-            return row_sums(ratio - xp.log(ratio) - 1)
+            ratio -= xp.log(ratio)
+            ratio -= 1
+            return row_sums(ratio)
         model = model + _MODEL_FLOOR
         crossed = power(model, beta - 1) * ((beta - 1) * model - beta * frames)
         return row_sums(power(frames, beta) + crossed) / (beta * (beta - 1))

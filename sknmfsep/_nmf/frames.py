@@ -10,7 +10,7 @@ FRAME_FLOOR = 1e-7
 
 def block_rows(frames: Array) -> int:
     """Return how many frames to work on at once."""
-    return by_device(frames, min(max(2**17 // frames.shape[-1] + 1, 256), 1024))
+    return by_device(frames, min(max(2**17 // frames.shape[-1] + 1, 512), 1024))
 
 
 def norms(frames: Array) -> Array:

@@ -22,11 +22,12 @@ from .updates import (
 
 # Atoms are updated after about this many frames at first: fewer make the updates noisy.
 _BATCH_FRAMES = 2048
+# The threads meet after every batch, so after the first passes more cost more than they gain.
+_MOST_BATCHES, _FIRST_PASSES = 6, 3
 # Batches double once a pass gains less than this, so that the noise dies away.
 _STALL = 4e-3
 # With Gram matrices a Euclidean step costs a fraction of one product with the frames.
 _EUCLIDEAN_STEPS = 12
-_EUCLIDEAN_BATCHES = 8
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ class _Block:
     monitored: bool
     # What earlier batches taught is rehearsed with its activations held.
     held: bool = False
-    loss: Array = None
+    fitted_to: Dictionary | None = None
 
 
 def _cut(sample: Sample, dictionary: Dictionary, objective: Objective) -> list[_Block]:
@@ -58,6 +59,7 @@ def _cut(sample: Sample, dictionary: Dictionary, objective: Objective) -> list[_
     cuts = spans(sample.frames.shape[0], size)
     # A logarithm costs a quarter of a pass, so the loss of much data comes from a fixed part.
     stride = max(1, len(cuts) * size // 4096) if objective.accelerated else 1
+    stride *= 1 + stride // 8
 
     def block(index: int) -> _Block:
         frames = sample.frames[cuts[index], :]
@@ -76,11 +78,15 @@ def _visit(
         start = extrapolate(block.activations, block.previous, objective.momentum(n_pass))
         updated = update_activations(block.frames, start, dictionary, objective, _steps(objective))
         block.previous, block.activations = block.activations if n_pass else updated, updated
-    if block.monitored:
-        loss = frame_losses(block.frames, block.activations, dictionary, objective)
-        block.loss = namespace(loss).sum(loss * block.weights)
+    block.fitted_to = dictionary
     weighted = block.activations[:, n_fixed:] * block.weights
     return atom_statistics(block.frames, block.activations, weighted, dictionary.atoms, divergence)
+
+
+def _loss(block: _Block, objective: Objective) -> Array:
+    assert block.fitted_to is not None
+    losses = frame_losses(block.frames, block.activations, block.fitted_to, objective)
+    return namespace(losses).sum(losses * block.weights)
 
 
 def _steps(objective: Objective) -> int:
@@ -136,12 +142,13 @@ def learn(
     monitored_weight = sum(float(xp.sum(block.weights)) for block in monitored)
     euclidean = objective.divergence.beta == 2
     n_batches = max(1, n_frames // max(_BATCH_FRAMES, 8 * atoms.shape[0]))
-    n_batches = min(n_batches, _EUCLIDEAN_BATCHES) if euclidean else n_batches
     n_batches = n_batches if objective.accelerated else 1
     losses: list[float] = []
     sums: dict[int, list[Array]] = {}
     previous = atoms
     for n_pass in range(max_iter):
+        if euclidean or n_pass >= _FIRST_PASSES:
+            n_batches = min(n_batches, _MOST_BATCHES)
         batches = _batches(blocks, n_batches)
         extra = [] if prior is None else [_rehearsal(prior, sample, len(batches))]
         if len(batches) == 1 and not euclidean and not objective.sparsity:
@@ -162,7 +169,8 @@ def learn(
             atoms = update_atoms(
                 atoms, n_fixed, _totals(sums.values()), objective, _steps(objective)
             )
-        losses.append(float(_total([block.loss for block in monitored])) / monitored_weight)
+        loss = _total(parallel_map(partial(_loss, objective=objective), monitored))
+        losses.append(float(loss) / monitored_weight)
         on_pass()
         gain = 1 - losses[-1] / losses[-2] if n_pass and losses[-2] > 0 else 1.0
         if n_batches > 1 and gain < _STALL and not euclidean:

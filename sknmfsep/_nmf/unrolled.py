@@ -168,7 +168,7 @@ class Network:
         state = record.compressed @ p["prior_frames"]
         activations = self.dictionaries[0].flat_start(unit)
         for layer, dictionary in enumerate(self.dictionaries):
-            ratio = activation_ratio(unit, activations, dictionary, self.divergence)
+            ratio = activation_ratio(unit, activations, dictionary, self.divergence, keep=keep)
             step = ratio.numerator / ratio.denominator
             step += STEP_FLOOR
             log_step = xp.log(step)

@@ -67,12 +67,17 @@ class Ratio(NamedTuple):
 
 
 def activation_ratio(
-    frames: Array, activations: Array, dictionary: Dictionary, divergence: Divergence
+    frames: Array,
+    activations: Array,
+    dictionary: Dictionary,
+    divergence: Divergence,
+    *,
+    keep: bool = False,
 ) -> Ratio:
-    """Return the negative and positive parts of the gradient with respect to the activations."""
+    """Return the two signed parts of the activations' gradient; the model is valid with `keep`."""
     atoms = dictionary.atoms
     model = activations @ atoms
-    upper, lower = divergence.terms(frames, model)
+    upper, lower = divergence.terms(frames, copy(model) if keep else model)
     denominator = (dictionary.totals if lower is None else lower @ atoms.T) + dictionary.penalty
     return Ratio(upper @ atoms.T, denominator, model, upper, lower)
 

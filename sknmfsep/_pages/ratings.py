@@ -53,7 +53,11 @@ def _read_key(path: PathLike) -> dict[str, tuple[str, str, float | None]]:
     text = read_text(path)
     try:
         return {
-            name: (entry["condition"], entry["source"], entry["tmr_db"])
+            name: (
+                entry["condition"].strip().lower(),
+                entry["source"].strip(),
+                None if entry["tmr_db"] is None else float(entry["tmr_db"]),
+            )
             for name, entry in json.loads(text).items()
         }
     except (ValueError, KeyError, TypeError, AttributeError) as error:

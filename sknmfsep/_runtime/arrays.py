@@ -83,6 +83,11 @@ def row_sums(array: Array) -> Array:
     return array @ full((array.shape[-1], 1), 1.0, array)
 
 
+def divide_over(numerator: Array, spent: Array) -> Array:
+    """Divide by an array that is no longer needed, in its memory where the library allows."""
+    return np.divide(numerator, spent, out=spent) if namespace(spent) is np else numerator / spent
+
+
 def power(array: Array, exponent: float) -> Array:
     """Raise to a power, avoiding the slow general routine for small multiples of a half."""
     if exponent == 1:

@@ -19,6 +19,15 @@ Result = TypeVar("Result")
 
 
 @cache
+def _keep_freed_memory() -> None:
+    """Make glibc reuse a block's freed temporaries, where it would fault each in anew.
+
+    It hands memory back to the system less eagerly once it has seen a large array freed.
+    """
+    np.empty(30 * 2**20, np.uint8)
+
+
+@cache
 def _blas() -> ThreadpoolController:
     import scipy.linalg  # noqa: F401  (SciPy has a BLAS of its own, which must be loaded to be seen)
 
@@ -70,6 +79,7 @@ def threads(n_jobs: int | None = None, like: object = None) -> Iterator[None]:
     if getattr(_local, "count", 0):
         yield
         return
+    _keep_freed_memory()
     with _limit.hold() as allowed:
         count = n_jobs or (1 if is_array(like) and namespace(like) is not np else -1)
         count = max(1, allowed + 1 + count) if count < 0 else count

@@ -29,6 +29,8 @@ from ._wavelets import WIDTH, Bank, Wavelet, bandwidth, gaussian
 
 # Second-order bands are never inverted, so they can be cut closer.
 _SECOND_WIDTH = 3.0
+# Each rate costs a call for every second-order wavelet, so the slowest bands share one.
+_SLOWEST_ENVELOPE = 1 / 64
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,8 @@ class _Plan:
 
     def _rate(self, row: int) -> int:
         low, high = self.bank.first[row].support()
-        needed = min(high - low, 1) * self.bank.hops[0]
+        slowest = _SLOWEST_ENVELOPE if self.bank.second else 0
+        needed = min(max(high - low, slowest), 1) * self.bank.hops[0]
         power_of_two = 2 ** int(np.ceil(np.log2(max(needed, 1))))
         return (
             power_of_two * 3 // 4
@@ -138,7 +141,7 @@ def _prepare(bank: Bank, waveform: Array) -> tuple[_Plan, Array, int]:
     size = hop * _round_up((length + 2 * before) / hop + 1)
     padded = pad_with_means(waveform, before, size - before - length, reach)
     spectrum = fft_namespace(padded).rfft(padded, norm="forward")
-    return _plan(bank, size, by_device(waveform, 2**16)), spectrum, before
+    return _plan(bank, size, by_device(waveform, 2**19, 8)), spectrum, before
 
 
 def _bins(spectrum: Array, size: int, start: int, stop: int) -> Array:
@@ -168,31 +171,34 @@ def _subbands(plan: _Plan, group: _Group, spectrum: Array) -> Array:
     return fft_namespace(bands).ifft(bands, norm="forward")
 
 
-def _average(plan: _Plan, level: int, spectra: Array, size: int) -> Array:
-    """Low-pass envelopes of `size` samples, given as spectra, and sample them at a level's hop."""
+def _average(plan: _Plan, level: int, envelopes: list[tuple[Array, int]]) -> Array:
+    """Low-pass envelopes, given as spectra with their lengths, and sample them at a level's hop."""
     finer, response = plan.lowpasses[level]
-    length = finer * plan.size // plan.bank.hops[level]
-    response = response[: spectra.shape[-1]].copy()
-    if size < length and size % 2 == 0:
-        response[-1] /= 2  # the envelope's Nyquist bin becomes a pair
-    filtered = spectra[:, : len(response)] * move(response, spectra)
-    return fft_namespace(spectra).irfft(filtered, n=length, norm="forward")[:, ::finer]
+    length, row = finer * plan.size // plan.bank.hops[level], 0
+    n_rows = sum(spectra.shape[0] for spectra, _ in envelopes)
+    kept = full((n_rows, len(response)), 0.0, envelopes[0][0])
+    for spectra, size in envelopes:
+        rows, count = slice(row, row + spectra.shape[0]), min(len(response), spectra.shape[1])
+        kept[rows, :count], row = spectra[:, :count], rows.stop
+        if size < length and size % 2 == 0:
+            kept[rows, count - 1] /= 2  # the envelope's Nyquist bin becomes a pair
+    kept *= move(response, kept)
+    return fft_namespace(kept).irfft(kept, n=length, norm="forward")[:, ::finer]
 
 
 def _envelope_spectra(bands: Array) -> Array:
     return fft_namespace(bands).rfft(namespace(bands).abs(bands), norm="forward")
 
 
-def _second_order(plan: _Plan, spectra: Array, length: int, index: int) -> Array:
-    """Return the averaged modulus of envelopes filtered by one second-order wavelet."""
+def _second_order(plan: _Plan, spectra: Array, length: int, index: int) -> tuple[Array, int]:
+    """Return the spectra and length of the moduli of envelopes filtered by a second wavelet."""
     start, response = plan.second(index, length)
     size = _round_up(max(len(response), 2 * plan.size // plan.bank.hops[1]))
     bands = full((spectra.shape[0], size), 0.0, spectra)
     if len(response):
         cut = _bins(spectra, length, start, start + len(response))
         bands[:, : len(response)] = cut * move(response, cut)
-    envelopes = _envelope_spectra(fft_namespace(bands).ifft(bands, norm="forward"))
-    return _average(plan, 1, envelopes, size)
+    return _envelope_spectra(fft_namespace(bands).ifft(bands, norm="forward")), size
 
 
 def analyse(bank: Bank, waveform: Array) -> list[Array]:
@@ -210,7 +216,8 @@ def analyse(bank: Bank, waveform: Array) -> list[Array]:
             if count := int(kept.sum()):
                 second.append(_second_order(plan, spectra[:count, :], length, index))
                 keys.append((group.rows.start + np.arange(count)) * paths.shape[1] + index)
-        return _average(plan, 0, spectra, length), second, keys
+        averaged = [_average(plan, 1, second)] if second else []
+        return _average(plan, 0, [(spectra, length)]), averaged, keys
 
     first, second, keys = zip(*parallel_map(scatter, plan.groups))
     levels = [xp.concat(list(first))]
