@@ -18,7 +18,7 @@ myst_heading_anchors = 2
 autodoc_typehints = "none"
 autodoc_default_options = {
     "members": True,
-    "inherited-members": "BaseEstimator,TransformerMixin,_SetOutputMixin,_MetadataRequester,dict,Sequence",
+    "inherited-members": "TransformerMixin,BaseEstimator,_SetOutputMixin,_MetadataRequester,dict",
     "exclude-members": "set_inverse_transform_request",
 }
 numpydoc_show_class_members = False

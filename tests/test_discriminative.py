@@ -83,6 +83,17 @@ def test_ruinous_training_falls_back_on_the_start():
     assert snr(sources(), model.predict([MIXTURE])[0]) > 8
 
 
+def test_little_audio_is_varied_enough_to_survive_another_microphone():
+    def thin_score(speed_change):
+        model = discriminative(speed_change=speed_change, max_iter=60).fit(*labelled())
+        assert model.best_step_
+        truth = sources()
+        truth[1] = 8 * np.diff(truth[1], prepend=truth[1, 0])
+        return snr(truth, model.predict([truth.sum(axis=0)])[0])
+
+    assert thin_score(0.01) > thin_score(0) + 1
+
+
 def test_a_lone_source_stays_in_its_output():
     for index, alone in enumerate(sources()):
         assert snr(alone, fitted("stft-discriminative").predict([alone])[0][index]) > 15

@@ -10,11 +10,13 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.experimental import enable_halving_search_cv  # noqa: F401
 from sklearn.frozen import FrozenEstimator
+from sklearn.metrics import make_scorer
 from sklearn.model_selection import (
     GridSearchCV,
     HalvingGridSearchCV,
     RandomizedSearchCV,
     StratifiedGroupKFold,
+    cross_val_predict,
     cross_validate,
     learning_curve,
 )
@@ -33,7 +35,7 @@ from sknmfsep import (
 )
 from sknmfsep.datasets import make_mixtures
 from sknmfsep.frontends._cache import analyses
-from sknmfsep.metrics import bss_eval_scorer, sdr_scorer
+from sknmfsep.metrics import bss_eval_scorer, sdr, sdr_scorer
 
 THREE = ("high", "low", "mid")
 
@@ -95,6 +97,15 @@ def test_cross_validation_with_several_metrics(data, name):
     model = build(name).set_params(nmf__max_iter=2)
     scores = cross_validate(model, *data, cv=2, scoring=bss_eval_scorer, error_score="raise")
     assert (scores["test_sir"] >= scores["test_sdr"]).all() and scores["test_sdr"].min() > 0
+
+
+def test_make_scorer_and_cross_val_predict_take_sources():
+    X, y = make_mixtures(*labelled(count=4), random_state=0)
+    scorer = make_scorer(lambda truth, estimates: sdr(truth, estimates).mean())
+    scores = cross_validate(supervised(), X, y, cv=2, scoring=scorer)["test_score"]
+    assert scores.mean() == pytest.approx(
+        sdr(y, cross_val_predict(supervised(), X, y, cv=2)).mean()
+    )
 
 
 def test_learning_curve(data):

@@ -59,7 +59,7 @@ def supervised(**settings):
 
 def discriminative(**settings):
     small = {"n_components": 2, "n_layers": 3, "prior_size": 8, "max_iter": 20, "batch_size": 2}
-    steady = {"validation_fraction": 0.15, "learning_rate": 0.02, "speed_change": 0.01}
+    steady = {"validation_fraction": 0.15, "learning_rate": 0.02, "speed_change": 0}
     return DiscriminativeNMFSeparator(**{**small, **steady, "random_state": 0, **settings})
 
 

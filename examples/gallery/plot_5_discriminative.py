@@ -3,7 +3,7 @@ Train for separation
 ====================
 
 Discriminative training starts from the supervised model, and improves it on fresh mixtures.
-The budget here is a tenth of the default, to keep the example short.
+The budget here is a quarter of the default, to keep the example short.
 """
 
 from IPython.display import Audio

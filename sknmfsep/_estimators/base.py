@@ -17,7 +17,7 @@ from .._runtime.parameters import UntabulatedOutput
 from .._runtime.threads import parallel_map, threads
 from ..frontends import Features, FrontEnd, STFTTransformer
 from .blocks import framewise, separate_clip
-from .models import MaskModel
+from .mask_model import MaskModel
 from .sampling import Clip
 from .trials import mean_score, run_trial
 

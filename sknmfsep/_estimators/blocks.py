@@ -5,7 +5,7 @@ from collections.abc import Callable
 from .._runtime.arrays import Array, full, namespace
 from .._runtime.threads import parallel_map
 from ..frontends._base import own_frames
-from .models import MaskModel
+from .mask_model import MaskModel
 from .sampling import Clip, ClipSampler
 
 _ADAPTATION_FRAMES = 4096

@@ -14,8 +14,8 @@ from .._nmf.updates import Objective
 from .._runtime.arrays import cast, namespace, to_numpy
 from .._runtime.threads import parallel_map, thread_count
 from ..frontends import FrontEnd
-from .models import Stage, rescaled
 from .sampling import Clip, ClipSampler, sample_source
+from .stage import Stage, rescaled
 from .views import View
 
 
@@ -73,8 +73,8 @@ def require_sound(samples: Sequence[object], names: Sequence[Any]) -> None:
     for name, sample in zip(names, samples):
         if sample is None:
             raise ValueError(
-                f"Every training clip of source {name!r} is silent, as is any of 1 sample "
-                "(n_features = 1); give at least one clip with sound."
+                f"Every training clip of source {name!r} is silent; give at least one with sound. "
+                "A constant counts as silence, and so does a clip of 1 sample (n_features = 1)."
             )
 
 

@@ -17,13 +17,14 @@ from ..frontends import Features, FrontEnd
 from .base import BaseSeparator, require_sources
 from .dictionaries import require_sound, setting
 from .draws import MixtureDraws, split_pieces
-from .models import Stage, SupervisedModel
 from .sampling import Clip, warn_of_silence
+from .stage import Stage
 from .supervised import SupervisedNMFSeparator
+from .supervised_model import SupervisedModel
 from .training import held_out_score, train
 from .unrolled_model import UnrolledModel
 
-_MOST_STEPS, _STEPS_A_SECOND = 3000, 20
+_MOST_STEPS, _STEPS_A_SECOND = 3000, 17
 _HELD_OUT_BATCHES, _HELD_OUT_CLIPS = 12, 4
 _START_STEPS, _START_POWER = 16, 2.0
 
@@ -44,9 +45,11 @@ class DiscriminativeNMFSeparator(BaseSeparator):
         "euclidean", "kullback-leibler", "itakura-saito", or the beta of a beta divergence.
     sparsity : float or mapping, default=0.13
         The L1 weight at the start, as in :class:`SupervisedNMFSeparator`.
+    mask_power : float, default=1.5
+        The mask's exponent at the start. It is then trained for each band.
     max_iter : int, default=None
-        The training budget, in steps. None means 20 for each second of audio, up to 3000, which
-        take about four minutes on two cores.
+        The training budget, in steps. None means 17 for each second of the source with the least
+        audio, up to 3000, which take about four minutes on two cores.
     n_layers : int, default=6
         Unrolled updates.
     prior_size : int, default=96
@@ -59,7 +62,9 @@ class DiscriminativeNMFSeparator(BaseSeparator):
     tmr_db : float or (float, float), default=(-10, 10)
         The range of the first source's level over another's in training; the middle is likeliest.
     speed_change : float, default=0.12
-        Training audio is played up to this much faster or slower, which fights overfitting.
+        Training audio is played up to this much faster or slower, which fights overfitting. If a
+        source has under four minutes, its speed varies three times as much, and every source
+        goes through a random equaliser. Zero turns all of that off.
     learning_rate : float, default=0.003
         The peak step size.
     batch_size : int, default=8
@@ -119,6 +124,7 @@ class DiscriminativeNMFSeparator(BaseSeparator):
         *,
         divergence: str | float = "kullback-leibler",
         sparsity: Any = 0.13,
+        mask_power: float = 1.5,
         max_iter: int | None = None,
         n_layers: int = 6,
         prior_size: int = 96,
@@ -139,6 +145,7 @@ class DiscriminativeNMFSeparator(BaseSeparator):
         self.n_components = n_components
         self.divergence = divergence
         self.sparsity = sparsity
+        self.mask_power = mask_power
         self.max_iter = max_iter
         self.n_layers = n_layers
         self.prior_size = prior_size
@@ -208,6 +215,7 @@ class DiscriminativeNMFSeparator(BaseSeparator):
         if self.max_iter is not None:
             check_integer(self.max_iter, "max_iter")
         check_number(self.learning_rate, "learning_rate", positive=True)
+        check_number(self.mask_power, "mask_power", positive=True)
         check_ratios(self.tmr_db)
         check_share(self.speed_change, "speed_change")
         check_share(self.validation_fraction, "validation_fraction", positive=True)
@@ -275,7 +283,7 @@ class DiscriminativeNMFSeparator(BaseSeparator):
             n_layers=int(self.n_layers),
             width=int(self.prior_size),
             step=1.5 * divergence.safe_exponent,
-            mask_power=1.5 / front_end.power,
+            mask_power=self.mask_power / front_end.power,
             rng=np.random.default_rng(seed),
         )
         return stage, Network(parameters, stage.sizes, divergence, bool(self.causal))
@@ -290,7 +298,7 @@ class DiscriminativeNMFSeparator(BaseSeparator):
         resume: bool,
     ) -> None:
         front_end = draws.front_end
-        seconds = sum(map(len, draws.audio)) / front_end.sample_rate
+        seconds = min(map(len, draws.audio)) / front_end.sample_rate
         n_steps = int(self.max_iter or min(_MOST_STEPS, max(1, _STEPS_A_SECOND * seconds)))
         done = self.n_iter_ if resume else 0
         # Under a few frames of held-out audio say nothing, so the supervised model then stays.

@@ -5,13 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.fft import irfft, rfft
 
 from .._clips.mixing import change_speed, level
 from .._clips.validation import pieces
 from .._nmf.unrolled_gradient import Batch
 from .._runtime.arrays import Array, cast, namespace, power, to_numpy
 from ..frontends import FrontEnd
-from .sampling import Clip
+from .sampling import SCARCE_SECONDS, Clip
 from .views import View
 
 CROP_FRAMES = 128
@@ -19,6 +20,10 @@ _PIECE_SECONDS = 6
 # Bounds each source's audio in memory, to 40 minutes at 16 kHz.
 _POOL_SAMPLES = 2400 * 16000
 _SOLO_SHARE = 0.03
+# A source with little audio would be known only by its few voices and microphones. So its speed
+# varies this much more, and the tone of every source varies by this deviation.
+_SCARCE_SPEED, _SCARCE_TONE_DB = 3.0, 10.0
+_TONE_POINTS = 10
 
 
 def split_pieces(
@@ -55,6 +60,17 @@ def _joined(entries: Sequence[tuple[float, int, np.ndarray]]) -> np.ndarray:
     return np.concatenate([np.zeros(0, np.float32), *(entry[2] for entry in ordered)])
 
 
+def _equalised(audio: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Return audio through a random smooth filter, at its old level."""
+    spectrum = rfft(audio)
+    # The points are even in log frequency, over the top seven octaves.
+    points = len(spectrum) * np.geomspace(2**-7, 1, _TONE_POINTS)
+    gains = 10 ** (rng.normal(0, _SCARCE_TONE_DB / 20, _TONE_POINTS))
+    curve = np.interp(np.arange(len(spectrum)), points, gains).astype(np.float32)
+    filtered = irfft(spectrum * curve, len(audio))
+    return filtered * (audio.std() / (filtered.std() + np.float32(1e-12)))
+
+
 @dataclass(frozen=True)
 class MixtureDraws:
     """Makes batches from each source's audio, on the device of `like`."""
@@ -68,12 +84,16 @@ class MixtureDraws:
     like: Array
 
     def _crop(self, audio: np.ndarray, length: int, rng: np.random.Generator) -> np.ndarray:
-        speed = np.exp(self.speed_change * rng.triangular(-1, 0, 1))
+        enough = SCARCE_SECONDS * self.front_end.sample_rate
+        spread = self.speed_change * (_SCARCE_SPEED if len(audio) < enough else 1)
+        speed = np.exp(spread * rng.triangular(-1, 0, 1))
         needed = int(length * speed) + 8
         start = rng.integers(max(len(audio) - needed, 0) + 1)
         crop = audio[start : start + needed] if needed <= len(audio) else np.resize(audio, needed)
         if self.speed_change:
             crop = change_speed(crop, speed)
+            if min(map(len, self.audio)) < enough:
+                crop = _equalised(crop[:length], rng)
         # A pause is not raised to the level of speech.
         return crop[:length] / (crop.std() + np.float32(0.05))
 

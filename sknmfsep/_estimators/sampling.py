@@ -18,7 +18,7 @@ from ..frontends._levels import count_frames
 from .views import View
 
 # With less audio than this, atoms learn the recordings by heart unless these are varied.
-_SCARCE_SECONDS = 240
+SCARCE_SECONDS = 240
 
 
 class Clip(NamedTuple):
@@ -100,7 +100,7 @@ def sample_source(
 
     heard = parallel_map(offer, product(range(len(clips)), [0]))
     warn_of_silence(heard.count(0), name)
-    if speed_change and sum(heard) < _SCARCE_SECONDS * sampler.front_end.sample_rate:
+    if speed_change and sum(heard) < SCARCE_SECONDS * sampler.front_end.sample_rate:
         parallel_map(offer, product(np.flatnonzero(heard).tolist(), [1, 2]))
     samples = [sample for sample in sampler.samples() if sample is not None]
     return samples if len(samples) == len(sampler.views) else None

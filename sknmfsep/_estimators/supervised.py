@@ -21,7 +21,8 @@ from .dictionaries import (
     sample_sources,
     setting,
 )
-from .models import Stage, SupervisedModel
+from .stage import Stage
+from .supervised_model import SupervisedModel
 from .views import View
 
 

@@ -7,7 +7,8 @@ from .._nmf.pyramid import History
 from .._nmf.unrolled import Network
 from .._runtime.arrays import Array, cast
 from ..frontends import FrontEnd
-from .models import MaskModel, stacking_reach, unit_components
+from ..frontends._levels import stacking_reach
+from .mask_model import MaskModel
 from .views import View
 
 
@@ -25,10 +26,10 @@ class UnrolledModel(MaskModel):
 
     @property
     def reach(self) -> int:
-        return self.network.reach + stacking_reach(self.front_end)
+        return self.network.reach + stacking_reach(self.front_end.hop_lengths_)
 
     def components(self) -> tuple[Array, Array]:
-        return unit_components(self.view, self.network.synthesis)
+        return self.view.components(self.network.synthesis)
 
     def activations(self, levels: list[Array]) -> Array:
         frames = self.view.frames(levels, self.front_end.hop_lengths_)

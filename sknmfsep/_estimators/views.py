@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from .._nmf.frames import norms
 from .._runtime.arrays import Array, cast, namespace, take
 from ..frontends import FrontEnd
 from ..frontends._levels import stack_levels
@@ -77,9 +78,11 @@ class View:
         """Return the view's frames, before any context is added."""
         return stack_levels([self.pool(levels[0]), *levels[1 : self.n_levels]], hops, self.level)
 
-    def unpool(self, atoms: Array) -> Array:
-        """Return atoms over the front end's own features, each band shared out evenly."""
+    def components(self, atoms: Array) -> tuple[Array, Array]:
+        """Return unit-norm atoms over the front end's own features, and the norms they had."""
         xp = namespace(atoms)
         by_lag = xp.reshape(atoms, (atoms.shape[0], self.context, -1))
         widths = np.concatenate([self.widths, np.ones(by_lag.shape[2] - self.n_bands)])
-        return xp.reshape(self.spread(by_lag / cast(widths, atoms)), (atoms.shape[0], -1))
+        atoms = xp.reshape(self.spread(by_lag / cast(widths, atoms)), (atoms.shape[0], -1))
+        lengths = norms(atoms)
+        return atoms / lengths, lengths[:, 0]

@@ -14,7 +14,7 @@ from .. import __version__
 from .._estimators.base import BaseSeparator
 from .._estimators.composition import sole_separator, unwrap
 from .._estimators.discriminative import DiscriminativeNMFSeparator
-from .._estimators.models import Stage
+from .._estimators.stage import Stage
 from .._estimators.supervised import SupervisedNMFSeparator
 from .._estimators.views import View
 from .._nmf.divergence import Divergence

@@ -7,10 +7,9 @@ import numpy as np
 from .._clips.validation import as_float, check_finite
 from .._estimators.blocks import apply_masks
 from .._estimators.composition import sole_separator
-from .._estimators.models import stacking_reach
 from .._runtime.arrays import to_numpy, window
 from .._runtime.threads import threads
-from ..frontends._levels import count_frames
+from ..frontends._levels import count_frames, stacking_reach
 
 
 class StreamingSeparator:
@@ -56,7 +55,7 @@ class StreamingSeparator:
         self._hop, self._grid = front_end.hop_lengths_[0], front_end.hop_lengths_[-1]
         # A frame needs `_sight` samples after its centre, and acts on `_spread` before it.
         self._spread = front_end.reach_
-        self._sight = self._spread + stacking_reach(front_end) * self._hop
+        self._sight = self._spread + stacking_reach(front_end.hop_lengths_) * self._hop
         # A costly analysis is mostly margins, so it waits for several frames.
         self._stride = max(self._sight // self._hop // 2, 1) if front_end.costly else 1
         self.latency = self._sight + self._spread - 1 + (self._stride - 1) * self._hop

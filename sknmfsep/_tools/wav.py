@@ -26,7 +26,7 @@ class WavWriter:
         import soundfile
 
         return soundfile.SoundFile(
-            bytes(self._path), "w", self._rate, self._n_channels, "FLOAT", format=container
+            self._path, "w", self._rate, self._n_channels, "FLOAT", format=container
         )
 
     @contextmanager
@@ -49,7 +49,7 @@ class WavWriter:
         small = self._path.replace(self._path.with_suffix(".riff"))
         try:
             self._file = self._open("RF64")
-            for block in soundfile.blocks(bytes(small), 2**18, dtype="float32"):
+            for block in soundfile.blocks(small, 2**18, dtype="float32"):
                 self._file.write(block)
         finally:
             small.unlink()

@@ -15,6 +15,7 @@ from .._runtime.parameters import check_integer
 
 _BLOCK = 2**16
 _PIECE = 2**21
+_LONGEST_FRAME = 4096
 
 
 def _decode(path: Path) -> Iterator[tuple[np.ndarray, int, int | None]]:
@@ -32,25 +33,29 @@ def _decode(path: Path) -> Iterator[tuple[np.ndarray, int, int | None]]:
             raise ValueError("it has no audio track")
         stream = box.streams.audio[0]
         converter = av.AudioResampler("flt", frame_size=_BLOCK)
-        left = _stated_length(box, stream)
-        duration = round(box.duration / av.time_base) if box.duration else None
+        seconds = round(box.duration / av.time_base) if box.duration else None
+        # The last two blocks wait, as their end may turn out to be the encoder's padding.
+        held: list[np.ndarray] = []
+        count = 0
         for frame in chain(box.decode(stream), [None]):
             if frame is not None:
                 frame.pts = None
             for block in converter.resample(frame):
-                samples = block.to_ndarray().reshape(block.samples, -1)
-                if left is not None:
-                    seconds = left
-                    left -= block.samples / block.sample_rate
-                    samples = samples[: max(round(seconds * block.sample_rate), 0)]
-                yield samples, block.sample_rate, duration
+                held.append(block.to_ndarray().reshape(block.samples, -1))
+                count, rate = count + block.samples, block.sample_rate
+                if len(held) > 2:
+                    yield held.pop(0), rate, seconds
+        if held:
+            tail = np.concatenate(held)
+            yield tail[: len(tail) - _padding(box, stream, count, rate)], rate, seconds
 
 
-def _stated_length(container: Any, stream: Any) -> float | None:
-    """Return the seconds that an MP4 file states, since its decoder pads the last frame."""
-    if "mp4" in container.format.name and stream.duration:
-        return float(stream.duration * stream.time_base)
-    return None
+def _padding(container: Any, stream: Any, count: int, rate: int) -> int:
+    """Return the samples that fill an MP4 file's last frame; a greater excess is real audio."""
+    if "mp4" not in container.format.name or not stream.duration:
+        return 0
+    excess = count - round(stream.duration * stream.time_base * rate)
+    return excess if 0 < excess <= _LONGEST_FRAME else 0
 
 
 class AudioReader:

@@ -57,3 +57,8 @@ def pad_with_means(waveform: Array, before: int, after: int, reach: int) -> Arra
     head = xp.broadcast_to(xp.mean(waveform[: min(reach, size)]), (before,))
     tail = xp.broadcast_to(xp.mean(waveform[max(size - reach, 0) :]), (after,))
     return xp.concat([head, waveform, tail])
+
+
+def stacking_reach(hops: Sequence[int]) -> int:
+    """Return how many first-level frames away `stack_levels` reaches."""
+    return 0 if len(hops) == 1 else 2 * hops[-1] // hops[0]

@@ -10,7 +10,7 @@ from . import _bands
 from ._base import FrontEnd
 from ._wavelets import Bank
 
-_MAX_J = 16
+_MAX_J, _MAX_Q = 16, 256
 
 
 class ScatteringTransformer(FrontEnd):
@@ -28,7 +28,7 @@ class ScatteringTransformer(FrontEnd):
         The longest wavelet has the scale ``2**J`` samples; at most 16. None means 8 at 16 kHz,
         and the nearest in duration at other rates.
     Q : int or (int, int), default=32
-        Wavelets an octave. An integer leaves one an octave for the second order.
+        Wavelets an octave, at most 256. An integer leaves one an octave for the second order.
     T : int or (int, int), default=None
         The averaging scale in samples, or one for each level. None means 4 ms and 16 ms.
     max_order : {1, 2}, default=1
@@ -89,6 +89,8 @@ class ScatteringTransformer(FrontEnd):
         if J > _MAX_J:
             raise ValueError(f"J is an exponent, and at most {_MAX_J}; got {J}.")
         Q = _pair((self.Q, 1) if np.ndim(self.Q) == 0 else self.Q, "Q")
+        if max(Q) > _MAX_Q:
+            raise ValueError(f"Q, the wavelets in an octave, is at most {_MAX_Q}; got {Q}.")
         scales = _pair((max(frame // 4, 1), frame) if self.T is None else self.T, "T")
         default_hops = (frame, 2 * frame) if self.T is None else scales
         hops = _pair(default_hops if self.hop_length is None else self.hop_length, "hop_length")

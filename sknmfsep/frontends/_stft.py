@@ -79,9 +79,9 @@ class STFTTransformer(FrontEnd):
         length = given.get("win_length", given.get("n_fft", 4 * at_rate(256, self.sample_rate)))
         n_fft, hop = given.get("n_fft", length), given.get("hop_length", max(length // 4, 1))
         check_number(self.power, "power", positive=True)
-        if not hop <= length <= n_fft:
+        if not hop <= length <= n_fft <= 2**20:
             raise ValueError(
-                f"Need hop_length <= win_length <= n_fft; got {hop}, {length} and {n_fft}."
+                f"Need hop_length <= win_length <= n_fft <= 2**20; got {hop}, {length} and {n_fft}."
             )
         taper = _taper(self.window, length)
         overlap = np.bincount(np.arange(length) % hop, taper**2)

@@ -1,135 +1,26 @@
-"""What a fitted separator computes: masks from the levels of one block."""
+"""The masks of a supervised separator."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from .._nmf.coding import coding_reach, encode
-from .._nmf.frames import normalise, norms, reconstruct, stack_context
+from .._nmf.coding import coding_reach
 from .._nmf.learning import learn
 from .._nmf.masks import magnitude_gains, soft_masks, source_slices
 from .._nmf.sampling import Sample
 from .._nmf.starts import random_atoms
-from .._nmf.updates import Dictionary, Objective
+from .._nmf.updates import Objective
 from .._runtime.arrays import Array, cast, namespace
 from ..frontends import FrontEnd
+from ..frontends._levels import stacking_reach
+from .mask_model import MaskModel
+from .stage import Stage, rescaled
 from .views import View
 
 _FREE_PASSES = 40
 _SPLIT_POWER = 2.0
-
-
-class MaskModel(ABC):
-    """The part of a fitted separator that block, file and stream separation use."""
-
-    front_end: FrontEnd
-    #: What the masks are computed from.
-    view: View
-    #: Whether the masks sum to one, so that the last source is what the others leave.
-    conserves = True
-    #: The frames that must be sampled from a mixture and passed to `adapted` before it is masked.
-    adaptation: tuple[View, ...] = ()
-
-    @property
-    @abstractmethod
-    def sizes(self) -> tuple[int, ...]:
-        """How many atoms each trained source has."""
-
-    @property
-    def n_outputs(self) -> int:
-        """How many sources come out."""
-        return len(self.sizes) + bool(self.adaptation)
-
-    @property
-    @abstractmethod
-    def reach(self) -> int:
-        """How many first-level frames on either side a mask can depend on."""
-
-    @abstractmethod
-    def components(self) -> tuple[Array, Array]:
-        """Return the atoms as users see them, and the norms that they had."""
-
-    @abstractmethod
-    def activations(self, levels: list[Array]) -> Array:
-        """Return (n_frames, n_atoms)."""
-
-    @abstractmethod
-    def masks(self, levels: list[Array]) -> Array:
-        """Return (n_sources, n_frames, n_features) for the first level."""
-
-    @abstractmethod
-    def stream(self) -> Callable[[Array], Array]:
-        """Return a function from the view's next frames to their masks, or say why not."""
-
-    def adapted(self, samples: list[Sample | None]) -> "MaskModel":
-        """Return the model for one mixture."""
-        return self
-
-
-@dataclass(frozen=True)
-class Stage:
-    """Every source's atoms for one view of the features, with each atom's L1 weight."""
-
-    view: View
-    atoms: Array
-    sizes: tuple[int, ...]
-    penalty: np.ndarray
-    scale: np.ndarray | None
-
-    def encode(
-        self, frames: Array, objective: Objective, n_steps: int, atoms: slice = slice(None)
-    ) -> Array:
-        """Return the activations of all atoms, or of some."""
-        if self.scale is not None:
-            frames = frames / cast(self.scale, frames)
-        dictionary = Dictionary(
-            cast(self.atoms[atoms, :], frames), cast(self.penalty[atoms], frames)
-        )
-        return encode(stack_context(frames, self.view.context), dictionary, objective, n_steps)
-
-    def components(self) -> tuple[Array, Array]:
-        """Return the atoms over the front end's own features at unit norm, and the norms."""
-        atoms = self.atoms
-        if self.scale is not None:
-            atoms = atoms * cast(np.tile(self.scale, self.view.context), atoms)
-        return unit_components(self.view, atoms)
-
-    def parts(self, activations: Array, n_features: int) -> Array:
-        """Return each source's model of the first `n_features` features."""
-        xp, context = namespace(activations), self.view.context
-        atoms = xp.reshape(cast(self.atoms, activations), (self.atoms.shape[0], context, -1))
-        atoms = xp.reshape(atoms[..., :n_features], (self.atoms.shape[0], -1))
-        parts = xp.stack(
-            [
-                reconstruct(activations[:, own], atoms[own, :], context)
-                for own in source_slices(self.sizes)
-            ]
-        )
-        return parts if self.scale is None else parts * cast(self.scale[:n_features], parts)
-
-
-def stacking_reach(front_end: FrontEnd) -> int:
-    """Return how many first-level frames away a change of frame rate reaches."""
-    hops = front_end.hop_lengths_
-    return 0 if len(hops) == 1 else 2 * hops[-1] // hops[0]
-
-
-def unit_components(view: View, atoms: Array) -> tuple[Array, Array]:
-    """Return a view's atoms as users see them, and the factor that their activations then need."""
-    atoms = view.unpool(atoms)
-    lengths = norms(atoms)
-    return atoms / lengths, lengths[:, 0]
-
-
-def rescaled(sample: Sample, scale: np.ndarray | None, context: int) -> Sample:
-    """Return a sample with each feature divided by its scale."""
-    if scale is None:
-        return sample
-    frames, _ = normalise(sample.frames / cast(np.tile(scale, context), sample.frames))
-    return Sample(frames, sample.weights)
 
 
 @dataclass(frozen=True)
@@ -165,7 +56,7 @@ class SupervisedModel(MaskModel):
         hops = self.front_end.hop_lengths_
         each = coding_reach(self.objective, self.n_steps) + self.view.context - 1
         reach = sum(each * hops[stage.view.level] // hops[0] for stage in self.stages)
-        reach += stacking_reach(self.front_end)
+        reach += stacking_reach(hops)
         return reach + (len(self.stages) - 1) * -(-self.front_end.reach_ // hops[0])
 
     def adapted(self, samples: list[Sample | None]) -> "SupervisedModel":
