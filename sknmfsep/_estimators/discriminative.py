@@ -63,8 +63,8 @@ class DiscriminativeNMFSeparator(BaseSeparator):
         The range of the first source's level over another's in training; the middle is likeliest.
     speed_change : float, default=0.12
         Training audio is played up to this much faster or slower, which fights overfitting. If a
-        source has under four minutes, its speed varies three times as much, and every source
-        goes through a random equaliser. Zero turns all of that off.
+        source has under four minutes, half of all crops also go through a random equaliser,
+        and its own vary three times as much in speed. Zero turns all of that off.
     learning_rate : float, default=0.003
         The peak step size.
     batch_size : int, default=8
@@ -321,11 +321,10 @@ class DiscriminativeNMFSeparator(BaseSeparator):
         supervised = _supervised_model(front_end, start, network.divergence)
         self.start_score_ = held_out_score(supervised.band_masks, batches)
         steps, scores = map(np.array, zip(*trained.checks))
-        best = int(np.nanargmax(scores))
-        if not (trusted and scores[best] > self.start_score_):
+        if not (trusted and trained.score > self.start_score_):
             self.best_step_: int | None = None
-        elif best or not resume or self.best_step_ is None:
-            self.best_step_ = done + int(steps[best])
+        elif trained.step or not resume or self.best_step_ is None:
+            self.best_step_ = done + trained.step
         if resume:
             self.loss_curve_: np.ndarray = np.append(self.loss_curve_, trained.losses)
             self.validation_steps_: np.ndarray = np.append(self.validation_steps_, done + steps[1:])

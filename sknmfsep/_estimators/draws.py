@@ -83,17 +83,24 @@ class MixtureDraws:
     speed_change: float
     like: Array
 
-    def _crop(self, audio: np.ndarray, length: int, rng: np.random.Generator) -> np.ndarray:
-        enough = SCARCE_SECONDS * self.front_end.sample_rate
-        spread = self.speed_change * (_SCARCE_SPEED if len(audio) < enough else 1)
+    @property
+    def scarce(self) -> list[bool]:
+        """Whether each source has little audio."""
+        return [len(own) < SCARCE_SECONDS * self.front_end.sample_rate for own in self.audio]
+
+    def _crop(self, source: int, length: int, rng: np.random.Generator) -> np.ndarray:
+        audio = self.audio[source]
+        # Half of the crops keep their own sound, which is often what the model will meet.
+        disguised = any(self.scarce) and self.speed_change and rng.random() < 0.5
+        spread = self.speed_change * (_SCARCE_SPEED if disguised and self.scarce[source] else 1)
         speed = np.exp(spread * rng.triangular(-1, 0, 1))
         needed = int(length * speed) + 8
         start = rng.integers(max(len(audio) - needed, 0) + 1)
         crop = audio[start : start + needed] if needed <= len(audio) else np.resize(audio, needed)
         if self.speed_change:
             crop = change_speed(crop, speed)
-            if min(map(len, self.audio)) < enough:
-                crop = _equalised(crop[:length], rng)
+        if disguised:
+            crop = _equalised(crop[:length], rng)
         # A pause is not raised to the level of speech.
         return crop[:length] / (crop.std() + np.float32(0.05))
 
@@ -114,7 +121,7 @@ class MixtureDraws:
         sources = np.empty((len(self.audio), n_clips, length), np.float32)
         for clip in range(n_clips):
             for source, gain in enumerate(self._gains(rng)):
-                sources[source, clip] = gain * self._crop(self.audio[source], length, rng)
+                sources[source, clip] = gain * self._crop(source, length, rng)
         # The crops are analysed end to end, which spares each its margins.
         return self.analysed(cast(sources.reshape(len(sources), -1), self.like), n_clips)
 

@@ -17,13 +17,17 @@ DECIBELS = 10 / np.log(10)
 # A fixed number of shards gives the same model for any number of threads.
 _SHARDS = 2
 _CHECKS = 20
+# A few seconds of held-out audio cannot tell steps this close apart, and later ones are better.
+_SCARCE_TOLERANCE_DB = 0.25
 
 
 @dataclass(frozen=True)
 class Trained:
-    """The best network, the loss at each step, and (step, held-out score) at each check."""
+    """The best network with its step and score, each step's loss, and each check's result."""
 
     network: Network
+    step: int
+    score: float
     losses: np.ndarray
     checks: list[tuple[int, float]]
 
@@ -51,8 +55,9 @@ def train(
 ) -> Trained:
     """Train on fresh mixtures, and keep the parameters that do best on the held-out ones."""
     optimiser, losses = Optimiser(network.parameters), []
-    best, best_score = network, _network_score(network, held_out)
-    checks = [(0, best_score)]
+    checks = [(0, _network_score(network, held_out))]
+    best, top = (network, *checks[0]), checks[0][1]
+    tolerance = _SCARCE_TOLERANCE_DB if any(draws.scarce) else 0.0
     sizes = [len(shard) for shard in np.array_split(range(batch_size), min(_SHARDS, batch_size))]
     interval = max(n_steps // _CHECKS, 10)
     # An average of recent steps is steadier than the last, most of all while the rate is high.
@@ -76,7 +81,7 @@ def train(
             candidate = replace(network, parameters=average)
             score = _network_score(candidate, held_out)
             checks.append((step + 1, score))
-            if score > best_score:
-                best, best_score = candidate, score
+            if score > max(top - tolerance, checks[0][1]):
+                best, top = (candidate, *checks[-1]), max(top, score)
             progress.set_postfix_str(f"held out {score:.2f} dB")
-    return Trained(best, DECIBELS * np.array([float(loss) for loss in losses]), checks)
+    return Trained(*best, DECIBELS * np.array([float(loss) for loss in losses]), checks)

@@ -125,7 +125,7 @@ class SpectrogramDisplay:
             ax, levels = self.axes_[place], decibels(frames[::stride], spectra[0].max())
             mesh = image(ax, times, stft.frequencies_, levels, cmap="magma", vmin=-RANGE_DB, vmax=0)
             if pitch and place[0]:
-                ax.plot(*pitch_track(audio, self.sample_rate), color="cyan", linewidth=1.2)
+                ax.plot(*pitch_track(audio, self.sample_rate), color="#0090ff", linewidth=2)
             ax.set(title=title, xlabel="Time (s)")
             frequency_axis(ax, self.sample_rate / 2)
         self.figure_.colorbar(mesh, ax=self.axes_, label="Level (dB)", aspect=40)
