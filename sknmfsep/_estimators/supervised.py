@@ -25,14 +25,17 @@ from .stage import Stage
 from .supervised_model import SupervisedModel
 from .views import View
 
+_ATOMS, _ATOMS_IF_COSTLY = 192, 384
+
 
 class SupervisedNMFSeparator(BaseSeparator):
     """Separate sources with a sparse NMF dictionary learned from clean clips of each.
 
     Parameters
     ----------
-    n_components : int, mapping or sequence, default=192
-        Atoms a source. A mapping sets it by source, a sequence by level.
+    n_components : int, mapping or sequence, default=None
+        Atoms a source. A mapping sets it by source, a sequence by level. None means 192, or 384
+        behind a costly front end such as scattering, where more atoms add little to the time.
     divergence : str or float, default="kullback-leibler"
         "euclidean", "kullback-leibler", "itakura-saito", or the beta of a beta divergence.
     sparsity : float, mapping or sequence, default=0.15
@@ -114,7 +117,7 @@ class SupervisedNMFSeparator(BaseSeparator):
 
     def __init__(
         self,
-        n_components: Any = 192,
+        n_components: Any = None,
         *,
         divergence: str | float = "kullback-leibler",
         sparsity: Any = 0.15,
@@ -242,9 +245,11 @@ class SupervisedNMFSeparator(BaseSeparator):
             spans = [(level, level + 1) for level in range(n_levels)]
         views = [View.of(front_end, *span, context, self.resolution) for span in spans]
 
+        default = _ATOMS_IF_COSTLY if front_end.costly else _ATOMS
+
         def size(source: Any, view: View) -> int:
             value = setting(self.n_components, "n_components", source, view.level)
-            return check_integer(value, "n_components")
+            return default if value is None else check_integer(value, "n_components")
 
         def sparsity(source: Any, view: View) -> float:
             return check_number(setting(self.sparsity, "sparsity", source, view.level), "sparsity")

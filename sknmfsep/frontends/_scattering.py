@@ -27,7 +27,7 @@ class ScatteringTransformer(FrontEnd):
     J : int, default=None
         The longest wavelet has the scale ``2**J`` samples; at most 16. None means 8 at 16 kHz,
         and the nearest in duration at other rates.
-    Q : int or (int, int), default=32
+    Q : int or (int, int), default=20
         Wavelets an octave, at most 256. An integer leaves one an octave for the second order.
     T : int or (int, int), default=None
         The averaging scale in samples, or one for each level. None means 4 ms and 16 ms.
@@ -57,7 +57,7 @@ class ScatteringTransformer(FrontEnd):
     >>> noise = np.random.default_rng(0).normal(size=16000)
     >>> features = ScatteringTransformer(max_order=2).fit_transform([noise])
     >>> features.level(1)[0].shape, features.level(2)[0].shape
-    ((64, 160), (33, 627))
+    ((64, 113), (33, 414))
     """
 
     costly = True
@@ -67,7 +67,7 @@ class ScatteringTransformer(FrontEnd):
         sample_rate: int = 16000,
         *,
         J: int | None = None,
-        Q: int | tuple[int, int] = 32,
+        Q: int | tuple[int, int] = 20,
         T: int | tuple[int, int] | None = None,
         max_order: int = 1,
         hop_length: int | tuple[int, int] | None = None,
