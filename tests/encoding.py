@@ -20,7 +20,7 @@ LOSSLESS = {
     "SPHERE.WAV": ("NIST", "PCM_16"),
 }
 LOSSY = {
-    "a.mp3": ("mp3", "libmp3lame"),
+    "a.mp3": ("MP3", "MPEG_LAYER_III"),
     "a.m4a": ("ipod", "aac"),
     "a.opus": ("ogg", "libopus"),
     "a.webm": ("webm", "libopus"),
@@ -35,7 +35,7 @@ def write(path, audio, rate):
         soundfile.write(path, audio, rate, codec, format=container)
         return
     layout = {1: "mono", 2: "stereo", 6: "5.1"}[audio.shape[1]]
-    with path.open("w+b") as file, av.open(file, "w", container) as output:
+    with path.open("w+b") as file, av.open(file, "w", format=container) as output:
         stream = output.add_stream(codec, rate, layout=layout, bit_rate=96000 * audio.shape[1])
         frame = av.AudioFrame.from_ndarray(audio.astype(np.float32).reshape(1, -1), "flt", layout)
         frame.sample_rate, frame.pts = rate, 0

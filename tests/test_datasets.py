@@ -168,3 +168,12 @@ def test_mixtures_from_pairs_with_a_length_or_with_reuse():
 def test_the_demo_is_labelled_as_synthetic():
     demo = load_demo_speech()
     assert "Synthetic" in demo.DESCR and demo.data.std(axis=1).min() > 0.03
+
+
+def test_a_tag_that_is_not_utf8_does_not_matter(tmp_path):
+    path, audio = tmp_path / "tagged.wav", np.linspace(-0.5, 0.5, 1000, dtype=np.float32)
+    with soundfile.SoundFile(path, "w", 16000, 1, "FLOAT") as file:
+        file.title = "Jose's talk"
+        file.write(audio)
+    path.write_bytes(path.read_bytes().replace(b"Jose", "José".encode("latin-1")))
+    assert_allclose(load_audio(path)[0], audio)

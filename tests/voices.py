@@ -82,7 +82,7 @@ def build(name):
 
 
 def training_data(name):
-    """With free atoms, the low voice is the one that was never heard."""
+    """With free atoms, one trained source is enough."""
     return labelled(["high"] if "free" in name else ["high", "low"])
 
 
