@@ -3,6 +3,8 @@
 import argparse
 import os
 import platform
+import subprocess
+import sys
 import time
 import warnings
 
@@ -64,6 +66,21 @@ def matmul_rate():
 
 def compare(name, ours, theirs, peer):
     print(f"{name}: {ours:.3g} s; {peer} {theirs:.3g} s; {theirs / ours:.1f}x", flush=True)
+
+
+def row(name, cells):
+    print(f"{name:34}" + "".join(f"{cell:>14}" for cell in cells), flush=True)
+
+
+def command(name, *arguments):
+    # A fresh process is the parent, as a child's peak memory starts from its parent's.
+    script = (
+        "import resource, subprocess, sys, time; start = time.perf_counter();"
+        "subprocess.run([sys.executable, '-m', 'sknmfsep', *sys.argv[1:]], check=True, stdout=-3);"
+        "print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    seconds, kilobytes = subprocess.check_output([sys.executable, "-c", script, *arguments]).split()
+    row(name, [f"{float(seconds):.2f} s", f"{int(kilobytes) / 1000:.0f} MB"])
 
 
 class HandRolled(BaseEstimator):

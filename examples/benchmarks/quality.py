@@ -12,6 +12,7 @@ from sknmfsep.metrics import evaluate
 METHODS = {
     "scikit-learn": HandRolled(),
     "stft": SupervisedNMFSeparator(random_state=0),
+    "stft-384": SupervisedNMFSeparator(384, random_state=0),
     "level-1": make_pipeline(ScatteringTransformer(), SupervisedNMFSeparator(random_state=0)),
     "stacked": make_pipeline(
         ScatteringTransformer(max_order=2), SupervisedNMFSeparator(random_state=0)
@@ -24,7 +25,11 @@ METHODS = {
     "discriminative-level-1": make_pipeline(
         ScatteringTransformer(), DiscriminativeNMFSeparator(random_state=0)
     ),
+    "discriminative-causal": DiscriminativeNMFSeparator(causal=True, random_state=0),
     "discriminative-large": DiscriminativeNMFSeparator(max_iter=12000, random_state=0),
+    "discriminative-level-1-large": make_pipeline(
+        ScatteringTransformer(), DiscriminativeNMFSeparator(max_iter=12000, random_state=0)
+    ),
 }
 
 
@@ -32,7 +37,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("train")
     parser.add_argument("test")
-    parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS)[:5])
+    parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS)[:6])
     parser.add_argument("--tmr-db", type=float, nargs="+", default=[0])
     parser.add_argument("--metrics", nargs="+", default=["sdr"])
     args = parser.parse_args()

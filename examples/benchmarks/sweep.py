@@ -1,7 +1,5 @@
 """Time every feature through every interface, on small and large inputs, against real time."""
 
-import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -9,16 +7,12 @@ from pathlib import Path
 import numpy as np
 import soundfile
 import soxr
-from common import RATE, joined, matmul_rate, parser_for, recordings, timed
+from common import RATE, command, joined, matmul_rate, parser_for, recordings, row, timed
 from sklearn.pipeline import make_pipeline
 
 import sknmfsep
 from sknmfsep import ScatteringTransformer, STFTTransformer, SupervisedNMFSeparator, metrics
 from sknmfsep.datasets import load_audio
-
-
-def row(name, cells):
-    print(f"{name:34}" + "".join(f"{cell:>14}" for cell in cells), flush=True)
 
 
 def models_of(clips, labels):
@@ -100,17 +94,6 @@ def streaming(model, audio):
         "stream of 16 ms blocks",
         [f"{load:.1%} of a core", f"{1000 * stream.latency_seconds:.0f} ms"],
     )
-
-
-def command(name, *arguments):
-    # A fresh process is the parent, as a child's peak memory starts from its parent's.
-    script = (
-        "import resource, subprocess, sys, time; start = time.perf_counter();"
-        "subprocess.run([sys.executable, '-m', 'sknmfsep', *sys.argv[1:]], check=True, stdout=-3);"
-        "print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
-    )
-    seconds, kilobytes = subprocess.check_output([sys.executable, "-c", script, *arguments]).split()
-    row(name, [f"{float(seconds):.2f} s", f"{int(kilobytes) / 1000:.0f} MB"])
 
 
 def command_line(folder, minute, hours):

@@ -24,7 +24,8 @@ def _decode(path: Path) -> Iterator[tuple[np.ndarray, int, int | None]]:
 
     # A name such as "take:1.wav" would be taken for a protocol, so FFmpeg gets the open file.
     # With no protocol allowed, a playlist cannot make it open anything else.
-    with path.open("rb") as file, av.open(file, options={"protocol_whitelist": "none"}) as box:
+    options = {"protocol_whitelist": "none"}
+    with path.open("rb") as file, av.open(file, "r", options=options) as box:
         if not box.streams.audio:
             raise ValueError("it has no audio track")
         stream = box.streams.audio[0]
