@@ -112,7 +112,10 @@ class MixingLevelDisplay:
                     ax.plot(means["tmr_db"][rows], means[metric][rows], marker="o")
                     ax.set(xlabel="Target-to-masker ratio (dB)", ylabel=_metric_label(metric))
                     ax.grid(alpha=0.3)
-        self.axes_[0, 0].legend(self.axes_[0, 0].lines, labels)
+        columns = len(self.metrics) + 1
+        self.figure_.legend(
+            self.axes_[0, 0].lines, labels, loc="outside lower center", ncols=columns
+        )
         return self
 
 
