@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import optimize, special
+from scipy.cluster import hierarchy
 from sklearn.decomposition import NMF
 
 from sknmfsep import SparseNMF
@@ -11,6 +12,7 @@ from sknmfsep._nmf.coding import encode
 from sknmfsep._nmf.divergence import Divergence
 from sknmfsep._nmf.frames import reconstruct, stack_context
 from sknmfsep._nmf.sampling import FrameSampler
+from sknmfsep._nmf.starts import _ward_groups
 from sknmfsep._nmf.updates import Dictionary, Objective
 
 BETAS = [0, 0.5, 1, 1.5, 2]
@@ -84,6 +86,25 @@ def test_fixed_atoms_are_held_and_free_ones_take_the_rest():
     model.fit(rng.gamma(0.3, size=(400, 3)) @ atoms)
     assert_allclose(model.components_[:2], atoms[:2], atol=1e-6)
     assert model.components_[2] @ atoms[2] > 0.99
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_features_are_grouped_as_by_scipy_with_repeated_points(seed):
+    rng = np.random.default_rng(seed)
+    points, counts = rng.random((30, 5)), rng.integers(1, 4, 30)
+    points /= np.linalg.norm(points, axis=1, keepdims=True)
+    tree = hierarchy.ward(np.repeat(points, counts, axis=0))
+    expected = hierarchy.fcluster(tree, 6, "maxclust")[np.cumsum(counts) - 1]
+    found = _ward_groups(points @ points.T, counts.astype(float), 6)
+    assert ((found[:, None] == found) == (expected[:, None] == expected)).all()
+
+
+@pytest.mark.parametrize("beta", [0, 1, 2])
+def test_parts_are_found_at_once(beta):
+    rng = np.random.default_rng(0)
+    X = rng.gamma(2, size=(500, 12)) @ np.kron(np.eye(12), [1.0, 2, 3])
+    atoms = SparseNMF(12, divergence=beta, max_iter=1, random_state=0).fit(X).components_
+    assert sorted(atoms.argmax(axis=1) // 3) == list(range(12))
 
 
 def test_euclidean_activations_are_non_negative_least_squares():

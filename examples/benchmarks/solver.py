@@ -51,10 +51,10 @@ def race(X, rank, beta, name, peer):
 def efficiency(X, rank):
     """Print a KL pass's four products as a share of the matrix-multiply rate."""
     short, long = (
-        timed(lambda n=n: SparseNMF(rank, max_iter=n, tol=0, random_state=0).fit(X), 2)[0]
-        for n in (2, 12)
+        timed(lambda n=n: SparseNMF(rank, max_iter=n, tol=0, random_state=0).fit(X), 3)[0]
+        for n in (4, 24)
     )
-    rate, peak = 8 * X.size * rank / ((long - short) / 10), matmul_rate()
+    rate, peak = 8 * X.size * rank / ((long - short) / 20), matmul_rate()
     print(f"KL pass, rank {rank}: {rate / 1e9:.0f} of {peak / 1e9:.0f} GFLOP/s, {rate / peak:.0%}")
 
 

@@ -23,7 +23,7 @@ from .updates import (
 # Atoms are updated after about this many frames at first: fewer make the updates noisy.
 _BATCH_FRAMES = 2048
 # The threads meet after every batch, so after the first passes more cost more than they gain.
-_MOST_BATCHES, _FIRST_PASSES = 6, 3
+_MOST_BATCHES, _FIRST_PASSES = 4, 3
 # Batches double once a pass gains less than this, so that the noise dies away.
 _STALL = 4e-3
 # With Gram matrices a Euclidean step costs a fraction of one product with the frames.
@@ -53,7 +53,8 @@ class _Block:
 
 def _cut(sample: Sample, dictionary: Dictionary, objective: Objective) -> list[_Block]:
     size = block_rows(sample.frames)
-    if objective.divergence.beta == 2:
+    # Larger blocks cost fewer calls, and pay where there are still enough to share out evenly.
+    if objective.divergence.beta == 2 or sample.frames.shape[0] > 32 * size:
         size *= 2
     weights = cast(sample.weights / sample.weights.mean(), sample.frames)[:, None]
     cuts = spans(sample.frames.shape[0], size)

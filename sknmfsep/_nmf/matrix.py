@@ -9,7 +9,7 @@ from .._runtime.threads import parallel_map
 from .frames import block_rows, normalise
 from .learning import Learned, learn
 from .sampling import Sample, weigh
-from .starts import initial_atoms
+from .starts import best_fitting_atoms, initial_atoms
 from .updates import ATOM_FLOOR, Objective
 
 
@@ -49,7 +49,8 @@ def factorise(
     rng = np.random.default_rng(seed)
     sample = _shuffled_sample(matrix, objective.divergence.beta, rng)
     n_fixed = 0 if fixed is None else fixed.shape[0]
-    atoms = initial_atoms(sample, n_atoms, objective, rng)
+    start = best_fitting_atoms if fixed is None else initial_atoms
+    atoms = start(sample, n_atoms, objective, rng)
     if fixed is not None:
         atoms[:n_fixed, :] = unit_atoms(fixed, matrix)
     if n_fixed == n_atoms:

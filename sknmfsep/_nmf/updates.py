@@ -94,8 +94,10 @@ def extrapolate(current: Array, previous: Array, momentum: float) -> Array:
     """Step on along the entries that grew, which keeps all of them positive."""
     if not momentum:
         return current
-    ahead = namespace(current).maximum(current - previous, 0.0)
-    ahead *= momentum
+    # NumPy compares two arrays much faster than an array with zero.
+    ahead = namespace(current).minimum(current, previous)
+    ahead -= current
+    ahead *= -momentum
     ahead += current
     return ahead
 
