@@ -14,7 +14,7 @@ def separation(clips, labels, mixtures):
     fits = (timed(lambda m=m: m.fit(clips, labels), n)[0] for m, n in zip(models, (3, 1)))
     compare("fit", *fits, "scikit-learn")
     compare(
-        "predict", *(timed(lambda m=m: m.predict(mixtures), 3)[0] for m in models), "scikit-learn"
+        "predict", *(timed(lambda m=m: m.predict(mixtures), 9)[0] for m in models), "scikit-learn"
     )
     return models[0].predict(mixtures)
 

@@ -81,7 +81,7 @@ def by_threads(clips, labels, mixture):
         ("fit", lambda m: m.fit(clips, labels)),
         ("transform", lambda m: m.transform([mixture])),
     ):
-        one, two = (timed(lambda m=m, f=job: f(m), 3)[0] for m in models)
+        one, two = (timed(lambda m=m, f=job: f(m), 5)[0] for m in models)
         row(f"{name}, n_jobs=2 over n_jobs=1", [f"{one / two:.2f}x"])
 
 
@@ -122,7 +122,7 @@ def main():
     parser.add_argument(
         "--hours", type=float, nargs="*", default=[1], help="lengths of the long file"
     )
-    parser.add_argument("--only", choices=["lengths", "ranks", "commands"])
+    parser.add_argument("--only", choices=["lengths", "ranks", "threads", "commands"])
     args = parser.parse_args()
     clips, labels = recordings(args.folder)
     audio = joined(clips, 3600)
@@ -131,6 +131,7 @@ def main():
         by_length(models_of(clips, labels), audio)
     if args.only in (None, "ranks"):
         by_rank(clips, labels, audio[: 60 * RATE])
+    if args.only in (None, "threads"):
         by_threads(clips, labels, audio[: 600 * RATE])
         streaming(SupervisedNMFSeparator().fit(clips, labels), audio[: 32 * RATE])
     if args.only in (None, "commands"):

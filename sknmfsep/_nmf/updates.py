@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from .._runtime.arrays import Array, copy, extend, full, namespace, power, row_sums
+from .._runtime.arrays import Array, copy, divide_over, extend, full, namespace, power, row_sums
 from .divergence import Divergence
 
 # Frames and atoms have unit norm, so these are relative. An entry can grow back from them soon.
@@ -44,6 +44,11 @@ class Dictionary:
     def totals(self) -> Array:
         """The sum of each atom."""
         return row_sums(self.atoms)[:, 0]
+
+    @cached_property
+    def divided(self) -> Array:
+        """The atoms as columns, over the Kullback-Leibler update's constant denominator."""
+        return self.atoms.T / (self.totals + self.penalty)
 
     @cached_property
     def gram(self) -> Array:
@@ -102,10 +107,8 @@ def extrapolate(current: Array, previous: Array, momentum: float) -> Array:
     return ahead
 
 
-def _multiply(
-    values: Array, numerator: Array, denominator: Array, exponent: float, floor: float
-) -> Array:
-    updated = power(numerator / denominator, exponent)
+def _multiply(values: Array, ratio: Array, exponent: float, floor: float) -> Array:
+    updated = power(ratio, exponent)
     updated *= values
     updated += floor
     return updated
@@ -115,26 +118,30 @@ def update_activations(
     frames: Array, activations: Array, dictionary: Dictionary, objective: Objective, n_steps: int
 ) -> Array:
     """Return the activations after some steps, with the atoms held."""
-    euclidean = objective.divergence.beta == 2
-    projection = frames @ dictionary.atoms.T if euclidean else None
-    coupling = objective.continuity * objective.divergence.unit_penalty(frames.shape[1])
-    previous = activations
-    for step in range(n_steps):
-        ahead = extrapolate(activations, previous, objective.momentum(step))
-        if euclidean:
+    divergence = objective.divergence
+    projection = frames @ dictionary.atoms.T if divergence.beta == 2 else None
+    coupling = objective.continuity * divergence.unit_penalty(frames.shape[1])
+
+    def ratio_at(ahead: Array) -> Array:
+        if divergence.beta == 1 and not coupling:
+            return divergence.terms(frames, ahead @ dictionary.atoms)[0] @ dictionary.divided
+        if projection is None:
+            numerator, denominator, *_ = activation_ratio(frames, ahead, dictionary, divergence)
+        else:
             numerator, denominator = projection, ahead @ dictionary.gram
             denominator += dictionary.penalty
-        else:
-            numerator, denominator, *_ = activation_ratio(
-                frames, ahead, dictionary, objective.divergence
-            )
         if coupling:
             # Each frame's own term stands on both sides, or alternate frames would oscillate.
             padded = extend(ahead, 1, 1)
             numerator = numerator + coupling * (padded[:-2, :] + padded[2:, :] + 2 * ahead)
             denominator = denominator + 4 * coupling * ahead
+        return divide_over(numerator, denominator)
+
+    previous = activations
+    for step in range(n_steps):
+        ahead = extrapolate(activations, previous, objective.momentum(step))
         previous = activations
-        activations = _multiply(ahead, numerator, denominator, objective.exponent, ACTIVATION_FLOOR)
+        activations = _multiply(ahead, ratio_at(ahead), objective.exponent, ACTIVATION_FLOOR)
     return activations
 
 
@@ -171,7 +178,7 @@ def update_atoms(
                 upper + ahead * row_sums(ahead * lower),
                 lower + ahead * row_sums(ahead * upper),
             )
-        previous, free = free, _multiply(ahead, upper, lower, objective.exponent, ATOM_FLOOR)
+        previous, free = free, _multiply(ahead, upper / lower, objective.exponent, ATOM_FLOOR)
         if objective.sparsity:
             free /= xp.sqrt(row_sums(free * free))
     atoms[n_fixed:, :] = free
