@@ -91,7 +91,10 @@ def test_3_blocks_leave_no_seam(name):
 
 @main_models
 def test_3_one_seed_gives_one_model_for_any_n_jobs(name):
-    models = [build(name).set_params(nmf__n_jobs=n).fit(*labelled()) for n in (1, 3)]
+    models = []
+    for n_jobs in (1, 3):
+        analyses.clear()
+        models.append(build(name).set_params(nmf__n_jobs=n_jobs).fit(*labelled()))
     assert_allclose(models[0][-1].components_, models[1][-1].components_, atol=1e-6)
     other = build(name).set_params(nmf__random_state=1).fit(*labelled())
     assert np.abs(other[-1].components_ - models[0][-1].components_).max() > 1e-2

@@ -7,6 +7,7 @@ from voices import build, fitted, labelled, snr, sources, supervised, voice
 
 from sknmfsep import STFTTransformer
 from sknmfsep.datasets import load_demo_speech
+from sknmfsep.frontends._cache import analyses
 
 TRUTH = sources()
 MIXTURE = TRUTH.sum(axis=0)
@@ -78,6 +79,19 @@ def test_free_atoms_take_a_source_that_was_never_heard():
     assert model.output_names_ == ["man", "other"]
     assert snr(speech, model.predict([speech + hiss])[0][0]) > snr(speech, speech + hiss) + 6
     assert model.score([speech, hiss], ["man", "hiss"]) > 6
+
+
+def test_remembered_frames_give_the_model_of_fresh_ones():
+    clips, labels = labelled()
+    changes = [{"sparsity": 0.3}, {"random_state": 1}, {"speed_change": 0}, {"max_frames": 50}]
+    changes += [{"context": 2}, {"resolution": 8}, {"solver": "mu", "divergence": "euclidean"}]
+    for settings, audio in [*((change, clips) for change in changes), ({}, clips[:, ::-1])]:
+        analyses.clear()
+        fresh = supervised(**settings).fit(audio, labels).components_
+        analyses.clear()
+        supervised().fit(clips, labels)
+        assert analyses.n_bytes
+        assert_allclose(supervised(**settings).fit(audio, labels).components_, fresh, atol=1e-5)
 
 
 def test_partial_fit_learns_source_by_source_and_does_not_forget():

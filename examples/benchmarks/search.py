@@ -4,6 +4,7 @@ import numpy as np
 from common import HandRolled, compare, parser_for, recordings, timed
 from mir_eval.separation import bss_eval_sources
 from sklearn.model_selection import GridSearchCV, StratifiedKFold
+from threadpoolctl import threadpool_limits
 
 from sknmfsep import SupervisedNMFSeparator
 from sknmfsep.datasets import make_mixtures
@@ -42,7 +43,8 @@ def main():
         print(f"  best held-out SDR {found.best_score_:.2f} dB", flush=True)
         return seconds
 
-    serial = search(SupervisedNMFSeparator(random_state=0, n_jobs=1), GRID, sdr_scorer, 1)
+    with threadpool_limits(1):
+        serial = search(SupervisedNMFSeparator(random_state=0), GRID, sdr_scorer, 1)
     ours = search(SupervisedNMFSeparator(random_state=0), GRID, sdr_scorer, -1)
     compare("search on all cores", ours, serial, "on one")
     theirs = search(HandRolled(), GRID | {"sparsity": args.peer_sparsities}, mir_eval_scorer, -1)

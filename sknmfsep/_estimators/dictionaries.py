@@ -47,6 +47,8 @@ class Recipe:
     max_frames: int
     speed_change: float
     seed: int
+    #: Whether another fit is likely to draw the same frames.
+    repeatable: bool
     verbose: bool = False
 
 
@@ -63,6 +65,7 @@ def sample_sources(
             own,
             name,
             recipe.speed_change,
+            recipe.repeatable,
         )
         for name, own in zip(names, clips)
     ]

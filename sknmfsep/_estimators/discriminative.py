@@ -49,7 +49,7 @@ class DiscriminativeNMFSeparator(BaseSeparator):
         The mask's exponent at the start. It is then trained for each band.
     max_iter : int, default=None
         The training budget, in steps. None means 17 for each second of the source with the least
-        audio, up to 3000, which take about four minutes on two cores.
+        audio, up to 3000, which take two to four minutes on two cores.
     n_layers : int, default=6
         Unrolled updates.
     prior_size : int, default=96

@@ -2,7 +2,8 @@
 
 import warnings
 from collections.abc import Sequence
-from itertools import product
+from functools import partial
+from itertools import chain, product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,8 +13,9 @@ from .._clips.validation import DeferredClip, pieces
 from .._nmf.sampling import FrameSampler, Sample
 from .._runtime.arrays import Array
 from .._runtime.threads import parallel_map
-from ..frontends import FrontEnd
+from ..frontends import FrontEnd, ScatteringTransformer, STFTTransformer
 from ..frontends._base import own_frames
+from ..frontends._cache import analyses, digest
 from ..frontends._levels import count_frames
 from .views import View
 
@@ -52,6 +54,7 @@ class ClipSampler:
     ) -> None:
         self.front_end, self.views, self.seed = front_end, views, seed
         self._samplers = [FrameSampler(size, view.context, emphasis) for view in views]
+        self.signature = repr((front_end.signature(), views, size, seed, emphasis))
 
     def offer(self, clip: Clip, key: tuple[int, ...], gain: float, *, cached: bool = True) -> None:
         """Consider a clip's frames; `key` tells its random numbers from other clips'."""
@@ -80,9 +83,28 @@ def warn_of_silence(count: int, name: Any) -> None:
 
 
 def sample_source(
-    sampler: ClipSampler, clips: Sequence[Clip], name: Any, speed_change: float
+    sampler: ClipSampler, clips: Sequence[Clip], name: Any, speed_change: float, remember: bool
 ) -> list[Sample] | None:
-    """Sample one source's clips, each at unit level. Return None if all are silent."""
+    """Sample one source's clips, each at unit level. Return None if all are silent.
+
+    With `remember`, the other candidates of a search find the sample in the cache.
+    """
+    waveforms, front_end = [clip.waveform for clip in clips], sampler.front_end
+    draw = partial(_draw, sampler, clips, speed_change)
+    # Only our own front ends are sure to be described in full by their signature.
+    known = type(front_end) in (STFTTransformer, ScatteringTransformer)
+    if remember and known and all(isinstance(waveform, np.ndarray) for waveform in waveforms):
+        digests = np.frombuffer(b"".join(parallel_map(digest, waveforms)), np.uint8)
+        heard, *arrays = analyses.get(f"{sampler.signature} {speed_change}", digests, draw)
+    else:
+        heard, *arrays = draw()
+    warn_of_silence(int(np.sum(heard == 0)), name)
+    samples = list(map(Sample, arrays[::2], arrays[1::2]))
+    return samples if len(samples) == len(sampler.views) else None
+
+
+def _draw(sampler: ClipSampler, clips: Sequence[Clip], speed_change: float) -> list[Array]:
+    """Return how much of each clip has sound, then each view's frames and weights."""
 
     def offer(job: tuple[int, int]) -> int:
         index, variant = job
@@ -99,8 +121,6 @@ def sample_source(
         return heard
 
     heard = parallel_map(offer, product(range(len(clips)), [0]))
-    warn_of_silence(heard.count(0), name)
     if speed_change and sum(heard) < SCARCE_SECONDS * sampler.front_end.sample_rate:
         parallel_map(offer, product(np.flatnonzero(heard).tolist(), [1, 2]))
-    samples = [sample for sample in sampler.samples() if sample is not None]
-    return samples if len(samples) == len(sampler.views) else None
+    return [np.array(heard), *chain.from_iterable(filter(None, sampler.samples()))]

@@ -1,6 +1,7 @@
 """The supervised NMF separator."""
 
 from collections.abc import Sequence
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -264,6 +265,7 @@ class SupervisedNMFSeparator(BaseSeparator):
             check_integer(self.max_frames, "max_frames"),
             0.0 if partial else check_share(self.speed_change, "speed_change"),
             check_seed(self.random_state),
+            isinstance(self.random_state, Integral) and not partial,
             bool(self.verbose),
         )
 

@@ -10,6 +10,11 @@ import numpy as np
 MAX_BYTES = 256 * 2**20
 
 
+def digest(array: np.ndarray) -> bytes:
+    """Return what identifies an array's contents."""
+    return hashlib.sha256(np.ascontiguousarray(array).data).digest()
+
+
 class AnalysisCache:
     """Keeps the most recently used analyses, found by the front end and the samples."""
 
@@ -22,7 +27,7 @@ class AnalysisCache:
         self, signature: str, waveform: np.ndarray, analyse: Callable[[], list[np.ndarray]]
     ) -> list[np.ndarray]:
         """Return the stored analysis of `waveform`, making it if there is none."""
-        key = signature, hashlib.sha256(np.ascontiguousarray(waveform).data).digest()
+        key = signature, digest(waveform)
         with self._lock:
             if key in self._entries:
                 self._entries.move_to_end(key)
