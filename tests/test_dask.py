@@ -1,6 +1,7 @@
 """Searches on a real Dask cluster on loopback."""
 
 import os
+from functools import partial
 from pathlib import Path
 
 import joblib
@@ -62,7 +63,10 @@ def test_a_search_survives_a_killed_worker(client, tmp_path):
             os.kill(os.getpid(), 9)
         return sdr_scorer(estimator, X, y)
 
-    X, y = labelled()
+    # As the manual says. With this many clips, joblib also scatters each fold's indices.
+    client.amm.stop()
+    client.scatter = partial(client.scatter, broadcast=True)
+    X, y = labelled(count=140, n_samples=2000)
     with joblib.parallel_config(backend="dask", scatter=[X, y]):
         found = scores(X, y, dying_scorer, -1)
     assert os.path.exists(marker)
