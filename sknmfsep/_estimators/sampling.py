@@ -54,7 +54,11 @@ class ClipSampler:
     ) -> None:
         self.front_end, self.views, self.seed = front_end, views, seed
         self._samplers = [FrameSampler(size, view.context, emphasis) for view in views]
-        self.signature = repr((front_end.signature(), views, size, seed, emphasis))
+
+    def signature(self) -> str:
+        """Return text that two samplers share only if they draw the same frames."""
+        settings = [(sampler.size, sampler.emphasis) for sampler in self._samplers]
+        return repr((self.front_end.signature(), self.views, self.seed, settings))
 
     def offer(self, clip: Clip, key: tuple[int, ...], gain: float, *, cached: bool = True) -> None:
         """Consider a clip's frames; `key` tells its random numbers from other clips'."""
@@ -95,7 +99,7 @@ def sample_source(
     known = type(front_end) in (STFTTransformer, ScatteringTransformer)
     if remember and known and all(isinstance(waveform, np.ndarray) for waveform in waveforms):
         digests = np.frombuffer(b"".join(parallel_map(digest, waveforms)), np.uint8)
-        heard, *arrays = analyses.get(f"{sampler.signature} {speed_change}", digests, draw)
+        heard, *arrays = analyses.get(f"{sampler.signature()} {speed_change}", digests, draw)
     else:
         heard, *arrays = draw()
     warn_of_silence(int(np.sum(heard == 0)), name)

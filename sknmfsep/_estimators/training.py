@@ -55,8 +55,8 @@ def train(
 ) -> Trained:
     """Train on fresh mixtures, and keep the parameters that do best on the held-out ones."""
     optimiser, losses = Optimiser(network.parameters), []
-    checks = [(0, _network_score(network, held_out))]
-    best, top = (network, *checks[0]), checks[0][1]
+    first_score = _network_score(network, held_out)
+    best, checks = (network, 0, first_score), [(0, first_score)]
     tolerance = _SCARCE_TOLERANCE_DB if any(draws.scarce) else 0.0
     sizes = [len(shard) for shard in np.array_split(range(batch_size), min(_SHARDS, batch_size))]
     interval = max(n_steps // _CHECKS, 10)
@@ -80,8 +80,8 @@ def train(
         if remaining % interval == 0:
             candidate = replace(network, parameters=average)
             score = _network_score(candidate, held_out)
+            if score > max(first_score, max(earlier for _, earlier in checks) - tolerance):
+                best = candidate, step + 1, score
             checks.append((step + 1, score))
-            if score > max(top - tolerance, checks[0][1]):
-                best, top = (candidate, *checks[-1]), max(top, score)
             progress.set_postfix_str(f"held out {score:.2f} dB")
     return Trained(*best, DECIBELS * np.array([float(loss) for loss in losses]), checks)
