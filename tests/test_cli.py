@@ -115,7 +115,7 @@ def odd_names(folder):
 
 def test_evaluate_keeps_labels_as_text(odd_names, page, tmp_path):
     assert run("evaluate model.npz voices --tmr-db -5 5 --csv s.csv --report r.html") == 0
-    with open("s.csv") as file:
+    with open("s.csv", encoding="utf-8-sig") as file:
         rows = list(csv.DictReader(file))
     assert len(rows) == 12 and {row["source"] for row in rows} == {"<b>$x_$", "'=1+1"}
     page.goto((tmp_path / "r.html").as_uri())

@@ -8,6 +8,7 @@ import soundfile
 import soxr
 from encoding import LOSSLESS, LOSSY, write
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.pipeline import make_pipeline
 from voices import RATE, discriminative, labelled, snr, supervised, voice
 
 from sknmfsep import STFTTransformer
@@ -106,6 +107,7 @@ LABEL_FORMS = {
     "commas": LABELS.replace(".", ","),
     "spaces": "\n " + LABELS.replace("\t", " \t ").replace("\n", "  \n\n"),
     "spectral": LABELS.replace("ana\n", "ana\n\\\t100.0\t2000.0\n"),
+    "comments": LABELS.replace("ana\n", "ana\tlaughs\n"),
     "quoted": LABELS.replace("raj b", '"raj b"'),
     "split": LABELS.replace("0.400000\tana", "0.2\tana\n0.1\t0.4\tana"),
 }
@@ -177,3 +179,11 @@ def test_a_tag_that_is_not_utf8_does_not_matter(tmp_path):
         file.write(audio)
     path.write_bytes(path.read_bytes().replace(b"Jose", "José".encode("latin-1")))
     assert_allclose(load_audio(path)[0], audio)
+
+
+def test_clips_on_demand_keep_their_rate(folder):
+    data = load_sources(folder, sample_rate=8000, on_demand=True, return_X_y=True)
+    assert supervised().fit(*data).sample_rate_ == 8000
+    for model in (supervised(sample_rate=16000), make_pipeline(STFTTransformer(), supervised())):
+        with pytest.raises(ValueError, match="loaded with sample_rate=8000"):
+            model.fit(*data)

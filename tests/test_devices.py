@@ -75,3 +75,13 @@ def test_the_command_line_takes_a_device(folder, tmp_path, monkeypatch, capsys):
     assert snr(TRUTH[1], soundfile.read("m.low.wav")[0]) > 7
     assert main(["separate", "model.npz", "m.wav", "--device", "cuda:99"]) == 1
     assert "cannot use the device" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("name", ["stft-discriminative", "pyramid-top_down", "stft-free"])
+def test_a_device_without_float64(name):
+    def convert(array):
+        return array_api_strict.asarray(array, device=array_api_strict.Device("no_float64"))
+
+    clips, labels = training_data(name)
+    score = build(name).fit(convert(clips), labels).score(convert(MIXTURES), convert(TRUTH[None]))
+    assert score == pytest.approx(fitted(name).score(MIXTURES, TRUTH[None]), abs=0.05)

@@ -1,11 +1,13 @@
 """The unrolled solver's gradient, and what its training promises."""
 
+import signal
+from copy import deepcopy
 from dataclasses import replace
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from voices import RATE, discriminative, fitted, labelled, snr, sources
+from voices import RATE, discriminative, fitted, interrupt_at, labelled, snr, sources
 
 from sknmfsep import STFTTransformer
 from sknmfsep._estimators.draws import MixtureDraws
@@ -78,7 +80,8 @@ def test_training_beats_its_start_with_three_sources(divergence):
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 def test_ruinous_training_falls_back_on_the_start():
-    model = discriminative(learning_rate=3.0, n_layers=1, max_iter=3).fit(*labelled())
+    with pytest.warns(UserWarning, match="Kept the supervised start"):
+        model = discriminative(learning_rate=3.0, n_layers=1, max_iter=3).fit(*labelled())
     assert model.best_step_ is None and model.start_score_ >= np.nanmax(model.validation_scores_)
     assert snr(sources(), model.predict([MIXTURE])[0]) > 8
 
@@ -127,3 +130,30 @@ def test_warm_start_continues(capsys):
     assert model.validation_scores_[-1] > first and len(model.loss_curve_) == model.n_iter_ == 20
     with pytest.raises(ValueError, match="cannot change n_layers"):
         model.set_params(n_layers=2).fit(*labelled())
+
+
+def test_a_warm_start_on_little_audio_keeps_the_network():
+    model = discriminative(warm_start=True).fit(*labelled())
+    before = model.predict([MIXTURE])
+    with pytest.warns(UserWarning, match="earlier model is kept"):
+        model.fit(*labelled(count=1))
+    assert_array_equal(model.predict([MIXTURE]), before)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [{"sparsity": 0.5}, {"resolution": 8}, {"mask_power": 1}, {"random_state": 1}],
+    ids=str,
+)
+def test_a_warm_start_refuses_what_it_could_not_follow(change):
+    model = deepcopy(fitted("stft-discriminative")[-1]).set_params(warm_start=True, **change)
+    with pytest.raises(ValueError, match=f"cannot change {next(iter(change))}"):
+        model.fit(*labelled())
+
+
+def test_ctrl_c_keeps_the_best_step_so_far(monkeypatch):
+    interrupt_at(25, signal.SIGINT, monkeypatch)
+    with pytest.warns(UserWarning, match="interrupted"):
+        model = discriminative(max_iter=60).fit(*labelled())
+    assert model.interrupted_ and model.n_iter_ == 25 and 0 < model.best_step_ <= 25
+    assert snr(sources(), model.predict([MIXTURE])[0]) > 10

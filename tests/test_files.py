@@ -1,5 +1,6 @@
 """Separating files, saving models and streaming."""
 
+import copy
 import io
 import json
 import resource
@@ -104,7 +105,7 @@ def test_memory_does_not_grow_with_the_file(tmp_path):
 def test_big_outputs_become_rf64(tmp_path, monkeypatch):
     soundfile.write(tmp_path / "m.wav", np.tile(MIXTURE, 20), RATE)
     expected = read(separate_file(fitted(MODEL), tmp_path / "m.wav", tmp_path / "small"))
-    monkeypatch.setattr("sknmfsep._tools.wav.RIFF_BYTES", 700_000)
+    monkeypatch.setattr("sknmfsep._audio.writing.RIFF_BYTES", 700_000)
     paths = separate_file(fitted(MODEL), tmp_path / "m.wav", tmp_path / "big")
     assert soundfile.info(paths[0]).format == "RF64" and len(list(paths[0].parent.iterdir())) == 2
     assert_array_equal(read(paths), expected)
@@ -154,7 +155,7 @@ def test_a_full_disk_harms_nothing(job, folder, model_file, tmp_path):
     assert {path: path.read_bytes() for path in tmp_path.glob("*.*")} == before
 
 
-@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM])
+@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM, signal.SIGHUP])
 def test_killing_separate_leaves_no_partial_file(how, model_file, tmp_path):
     soundfile.write(tmp_path / "m.wav", np.tile(MIXTURE, 1000), RATE)
     (tmp_path / "m.low.wav").write_text("mine")
@@ -290,3 +291,14 @@ def test_a_short_or_bad_block_loses_nothing():
 def test_streaming_refuses_to_read_the_future(name, reason):
     with pytest.raises(ValueError, match=reason):
         StreamingSeparator(fitted(name))
+
+
+@pytest.mark.parametrize("name", [MODEL, "stft-causal"])
+def test_a_copy_of_a_stream_goes_its_own_way(name):
+    stream = StreamingSeparator(fitted(name))
+    stream.process(MIXTURE[:9000])
+    twin = copy.deepcopy(stream)
+    assert_array_equal(stream.process(MIXTURE[9000:]), twin.process(MIXTURE[9000:]))
+    for raw in (bytes(512), bytearray(512), memoryview(bytes(512))):
+        with pytest.raises(ValueError, match="frombuffer"):
+            stream.process(raw)

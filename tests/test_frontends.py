@@ -20,6 +20,7 @@ FRONT_ENDS = [
     ScatteringTransformer(),
     ScatteringTransformer(J=11, Q=8, T=2048),
     ScatteringTransformer(J=5, Q=1, T=32),
+    ScatteringTransformer(J=4),
     ScatteringTransformer(22050, T=100, hop_length=161, max_order=2, Q=np.int64(4)),
 ]
 
@@ -199,6 +200,9 @@ def test_a_user_can_add_a_front_end():
         (STFTTransformer(hop_length=1024), "overlap too little"),
         (STFTTransformer(sample_rate=0), "sample_rate"),
         (ScatteringTransformer(max_order=3), "max_order"),
+        (ScatteringTransformer(T=10**9), "T must be at most"),
+        (ScatteringTransformer(J=3), "too small"),
+        (STFTTransformer(16), "16000"),
         (ScatteringTransformer(J=2048), "exponent"),
         (ScatteringTransformer(max_order=2, hop_length=(100, 150)), "multiple"),
     ],
@@ -206,3 +210,22 @@ def test_a_user_can_add_a_front_end():
 def test_bad_parameters(front_end, message):
     with pytest.raises(ValueError, match=message):
         front_end.fit()
+
+
+class Tilted(ScatteringTransformer):
+    def __init__(self, sample_rate=16000, *, tilt=0.0):
+        super().__init__(sample_rate)
+        self.tilt = tilt
+
+    def analyse(self, waveform):
+        return [super().analyse(waveform)[0] * self.frequencies_.astype("f4") ** self.tilt]
+
+
+def test_the_cache_tells_a_subclass_by_its_own_parameter():
+    flat, steep = (Tilted(tilt=tilt).fit_transform([noise(3000)]) for tilt in (0.0, 1.0))
+    assert_allclose(steep[0], flat[0] * flat.front_end.frequencies_, rtol=1e-5)
+
+
+def test_64_bit_integers_are_taken_at_face_value():
+    samples = (noise(2000) * 30).astype(np.int64)
+    assert_array_equal(STFTTransformer().fit_transform([samples]).waveforms[0], samples)

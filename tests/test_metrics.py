@@ -2,6 +2,8 @@
 
 import csv
 import pickle
+import warnings
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -161,5 +163,50 @@ def test_evaluate_gives_improvement_and_leakage(tmp_path):
     assert table.n_omitted["sdr"] == 1 and "1 sdr" in str(table)
     table["source"] = np.array(["=1+1", "-2", "@x", "a,b"])
     table.to_csv(tmp_path / "t.csv")
-    with open(tmp_path / "t.csv") as file:
+    with open(tmp_path / "t.csv", encoding="utf-8-sig") as file:
         assert [row["source"] for row in csv.DictReader(file)] == ["'=1+1", "'-2", "'@x", "a,b"]
+
+
+def test_a_source_with_no_rival_has_no_sir():
+    truth = np.stack([SPEECH[0], 0 * SPEECH[0]])
+    scores = bss_eval(truth, degraded(truth))
+    assert np.isnan(scores.sir).all() and np.isfinite(scores.sdr[0])
+
+
+@pytest.mark.parametrize("metric", [sdr, si_sdr, bss_eval, stoi])
+def test_channels_last_is_refused_with_any_number_of_axes(metric):
+    stereo = np.stack([SPEECH[:2]] * 2, axis=-1)
+    with pytest.raises(ValueError, match="time must be the last axis"):
+        metric(stereo, stereo)
+
+
+def test_pesq_weighs_segments_by_their_speech():
+    rng, speech = np.random.default_rng(0), np.resize(SPEECH, 15 * 16000)
+    truth = np.r_[speech, 1e-4 * rng.standard_normal(len(speech))]
+    estimate = truth + 5e-4 * rng.standard_normal(len(truth))
+    assert pesq(truth, estimate) == pytest.approx(
+        pesq_package.pesq(16000, truth, estimate), abs=0.15
+    )
+
+
+def test_evaluate_keeps_every_function_and_knows_its_training_audio():
+    metrics = [lambda a, b: np.ones(len(a)), lambda a, b: np.zeros(len(a))]
+    with pytest.warns(UserWarning, match="trained on 4 of these 4 clips"):
+        table = evaluate(fitted("stft-supervised"), *labelled(count=2), metrics=metrics)
+    assert (table["<lambda>"] == 1).all() and (table["<lambda>_2"] == 0).all()
+    with warnings.catch_warnings(action="error"):
+        evaluate(fitted("stft-supervised"), sources(), ["high", "low"])
+
+
+def test_a_built_in_metric_can_be_minimised_and_failure_still_loses():
+    model, data = fitted("stft-supervised"), labelled(count=2)
+    scorer = make_separation_scorer("sdr", greater_is_better=False)
+    assert scorer(model, *data) == -sdr_scorer(model, *data)
+    mute = SimpleNamespace(predict=lambda X: np.zeros((len(X), 2, 12000)))
+    assert scorer(mute, *data) < scorer(model, *data)
+
+
+def test_a_model_with_free_atoms_is_scored_on_its_own_labels():
+    model = supervised(n_free_components=1).fit(*labelled())
+    expected = sdr(sources(), model.predict([sources().sum(axis=0)])[0][:2]).mean()
+    assert model.score(sources(), ["high", "low"]) == pytest.approx(expected, abs=1)

@@ -49,9 +49,10 @@ def test_2_estimates_scale_with_the_mixture(name, gain):
 
 
 @main_models
-def test_2_training_ignores_each_clips_level_and_skips_silence(name):
+def test_2_training_ignores_levels_and_skips_silence(name):
     clips, labels = labelled()
-    gains = 10 ** np.random.default_rng(0).uniform(-6, 6, (len(clips), 1))
+    gains = 10 ** np.random.default_rng(0).uniform(-1, 1, (len(clips), 1))
+    gains *= np.where(labels == "low", 1e-6, 1e6)[:, None]
     with pytest.warns(UserWarning, match="Skipped 1 silent"):
         model = build(name).fit([*(gains * clips), np.zeros(500)], [*labels, "low"])
     assert snr(separate(name, MIXTURE), model.transform([MIXTURE])[0]) > 45
@@ -173,7 +174,7 @@ def test_6_failing_never_wins_and_only_the_reference_omits(metric):
         assert np.isfinite(failed) and failed < poor
     truth[0, 1] = 0
     for estimates in (noise, 0 * noise):
-        with pytest.warns(UserWarning, match="Left 1 of 4"):
+        with pytest.warns(UserWarning, match=f"Left {1 + (metric == 'sir')} of 4"):
             assert np.isfinite(scorer(Returns(estimates), truth.sum(axis=1), truth))
 
 

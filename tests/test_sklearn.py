@@ -187,3 +187,26 @@ def test_pooling_gives_a_named_table_that_ignores_level():
     table = model.set_output(transform="pandas").fit_transform(clips)
     assert isinstance(table, pd.DataFrame) and table.columns[64] == "mean_64_1000Hz"
     assert_allclose(model.transform([1e4 * clip for clip in clips]), table, atol=1e-2)
+
+
+def test_scores_work_with_metadata_routing_and_weights():
+    model, (clips, labels) = fitted("stft-supervised"), labelled(count=2)
+    expected = model.score(clips, labels)
+    with sklearn.config_context(enable_metadata_routing=True):
+        assert model.score(clips, labels) == expected
+        search = GridSearchCV(clone(model), {"nmf__sparsity": [0.1]}, cv=2).fit(clips, labels)
+    assert search.best_score_ > 5
+    assert model[-1].score(clips, labels, [1, 1, 0, 0]) == model.score(clips[:2], labels[:2])
+
+
+def test_a_pipeline_names_its_pooled_features():
+    steps = SourceExtractor(fitted("stft-supervised"), "low"), STFTTransformer(), FramePooling()
+    assert make_pipeline(*steps).fit(sources()).get_feature_names_out()[64] == "mean_64_1000Hz"
+
+
+def test_the_advice_for_a_halving_search_on_few_clips_helps():
+    options = {"param_grid": {"sparsity": [0, 0.1, 0.2]}, "cv": 2, "error_score": "raise"}
+    with pytest.raises(ValueError, match="resource='max_iter'"):
+        HalvingGridSearchCV(supervised(), random_state=0, **options).fit(*labelled(count=8))
+    search = HalvingGridSearchCV(supervised(), resource="max_iter", max_resources=10, **options)
+    assert search.fit(*labelled(count=8)).best_score_ > 5

@@ -1,5 +1,6 @@
 """Small synthetic sources and models that the tests share."""
 
+import signal
 from functools import cache
 
 import numpy as np
@@ -92,3 +93,14 @@ def fitted(name):
     # Otherwise the tests would exercise the supervised start, and not the trained layers.
     assert getattr(model[-1], "best_step_", 1)
     return model
+
+
+def interrupt_at(step, stop, monkeypatch):
+    """Have a signal arrive in a step of discriminative training."""
+
+    def interrupting(current, n_steps):
+        if current == step:
+            signal.raise_signal(stop)
+        return 1.0
+
+    monkeypatch.setattr("sknmfsep._estimators.training.schedule", interrupting)

@@ -2,25 +2,27 @@
 
 import sys
 from argparse import Namespace
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
 from .._estimators.composition import require_separator
 from .._pages.listening import key_path, write_listening_test
 from .._pages.ratings import summarize_ratings
-from .._pages.report import write_report
-from .._runtime.arrays import converter
-from .._runtime.files import refuse_collisions, refuse_overwriting
+from .._pages.report import check_report_extras, write_report
+from .._tools.batches import expand, is_done
 from .._tools.demo import run_demo
 from .._tools.description import describe
-from .._tools.evaluation import tabulate
+from .._tools.evaluation import tabulate, warn_if_trained_on
 from .._tools.files import output_paths, separate_file
-from .._tools.model_files import load_model, save_model
-from .._tools.scoring import run_trials
+from .._tools.model_files import load_model, model_digest, save_model
+from .._tools.scoring import named_metrics, run_trials
 from .._tools.tuning import build_pipeline, tune
+from .._utils.arrays import converter
+from .._utils.files import refuse_collisions, refuse_overwriting, refuse_unwritable
+from .._utils.parameters import check_rate
 from ..datasets import load_labeled_audio, load_sources
-from .errors import USER_ERRORS, complain
+from .errors import USER_ERRORS, complain, say
 
 
 def _check_outputs(args: Namespace, *outputs: Path | None, inputs: Any = ()) -> None:
@@ -28,6 +30,7 @@ def _check_outputs(args: Namespace, *outputs: Path | None, inputs: Any = ()) -> 
     given = [getattr(args, name, None) for name in ("model", "audio", "labels", "key")]
     refuse_collisions(paths, list(map(str, paths)))
     refuse_overwriting(paths, overwrite=args.force, inputs=[*filter(None, given), *inputs])
+    refuse_unwritable(paths)
 
 
 def _clips(args: Namespace, rate: int, *outputs: Path | None, on_demand: bool = False) -> Any:
@@ -36,11 +39,13 @@ def _clips(args: Namespace, rate: int, *outputs: Path | None, on_demand: bool = 
     device = getattr(args, "device", "cpu")
     to_device = converter(device)
     if args.labels is not None:
-        data = load_labeled_audio(args.audio, args.labels, sample_rate=rate)
+        data = load_labeled_audio(args.audio, args.labels, sample_rate=rate, track=args.track)
     elif args.audio.is_file():
         raise ValueError(f"{args.audio} is a file; give a folder of sources, or add --labels.")
     else:
-        data = load_sources(args.audio, sample_rate=rate, on_demand=on_demand and device == "cpu")
+        data = load_sources(
+            args.audio, sample_rate=rate, track=args.track, on_demand=on_demand and device == "cpu"
+        )
     _check_outputs(args, *outputs, inputs=data.paths)
     if device != "cpu":
         data.data = [to_device(clip) for clip in data.data]
@@ -63,11 +68,11 @@ def demo(args: Namespace) -> None:
     names = (Path(f"sknmfsep-demo{f'-{n}' if n > 1 else ''}") for n in count(1))
     folder = args.output or next(name for name in names if not name.exists())
     scores, paths = run_demo(folder, overwrite=args.force)
-    print(scores, *(f"Wrote {path}" for path in paths), sep="\n")
-    print("These voices are synthetic, so these scores say nothing about real ones.")
+    say(scores, *(f"Wrote {path}" for path in paths))
+    say("These voices are synthetic, so these scores say nothing about real ones.")
 
 
-def train(args: Namespace) -> None:
+def train(args: Namespace) -> int:
     """Learn and save a model."""
     names = "n_components", "divergence", "sparsity", "max_iter", "n_free_components"
     settings = {name: value for name in names if (value := getattr(args, name)) is not None}
@@ -78,36 +83,52 @@ def train(args: Namespace) -> None:
             )
         settings["causal"] = args.causal
     settings |= {"random_state": args.seed, "verbose": sys.stderr.isatty()}
+    check_rate(args.sample_rate, "--sample-rate")
     pipeline = build_pipeline(args.front_end, args.sample_rate, args.discriminative, **settings)
     data = _clips(args, args.sample_rate, args.output, on_demand=True)
     if len(set(data.target)) < 2 and not args.n_free_components:
         raise ValueError(
             f"Found only the source {data.target[0]}; add another, or pass --n-free-components 8."
         )
+    output_paths(sorted(set(data.target.tolist())), "<recording>", None)
     if args.tune:
         pipeline.set_params(**tune(pipeline, data.data, data.target, data.groups, settings))
-    save_model(pipeline.fit(data.data, data.target), args.output, overwrite=args.force)
+    path = args.output
+    if interrupted := getattr(pipeline.fit(data.data, data.target)[-1], "interrupted_", False):
+        # Half a run must not replace a finished model.
+        suffixes = chain([""], (f".interrupted{n if n > 1 else ''}" for n in count(1)))
+        paths = (args.output.with_stem(args.output.stem + suffix) for suffix in suffixes)
+        path = next(name for name in paths if not name.exists())
+    save_model(pipeline, path, overwrite=args.force)
     _print_facts(pipeline)
-    print(f"Wrote {args.output}")
+    say(f"Wrote {path}")
+    return 130 if interrupted else 0
 
 
 def separate(args: Namespace) -> int:
     """Separate files; one that fails does not stop the rest."""
     model = load_model(args.model)
     converter(args.device)
-    names, inputs = require_separator(model).output_names_, list(dict.fromkeys(args.recordings))
+    separator = require_separator(model)
+    names, digest = separator.output_names_, model_digest(separator)
+    inputs, ours = expand(args.recordings, digest)
+    if ours:
+        complain(f"passed over {len(ours)} earlier output(s), such as {ours[0]}", "note")
     outputs = {path: output_paths(names, path, args.output) for path in inputs}
     owners = [str(path) for path in inputs for _ in names]
     refuse_collisions([output for own in outputs.values() for output in own], owners)
     status = 0
     for path, own in outputs.items():
         try:
+            if not args.force and is_done(path, args.track, own, digest):
+                complain(f"skipped {path}: this model has separated it already", "note")
+                continue
             _check_outputs(args, *own, inputs=inputs)
-            options = {"overwrite": args.force, "device": args.device}
+            options = {"overwrite": args.force, "device": args.device, "track": args.track}
             written = separate_file(
                 model, path, args.output, verbose=sys.stderr.isatty(), **options
             )
-            print(*written, sep="\n")
+            say(*written)
         except USER_ERRORS as error:
             complain(error)
             status = 1
@@ -116,11 +137,16 @@ def separate(args: Namespace) -> int:
 
 def evaluate(args: Namespace) -> None:
     """Score a model on held-out clips."""
+    for metric in named_metrics(args.metrics, {}).values():
+        metric.check_extras()
+    if args.report:
+        check_report_extras()
     model, clips, labels = _held_out(args, args.csv, args.report)
+    warn_if_trained_on(model, clips, labels)
     rate = require_separator(model).sample_rate_
     trials = run_trials(model, clips, labels, args.tmr_db, args.target)
     scores = tabulate(trials, args.metrics, rate)
-    print(scores)
+    say(scores)
     if args.csv:
         scores.to_csv(args.csv)
     if args.report:
@@ -129,7 +155,7 @@ def evaluate(args: Namespace) -> None:
 
 def _print_facts(model: Any) -> None:
     for name, fact in describe(model).items():
-        print(f"{name + ':':13}{fact}")
+        say(f"{name + ':':13}{fact}")
 
 
 def info(args: Namespace) -> None:
@@ -148,13 +174,13 @@ def listen(args: Namespace) -> None:
         random_state=args.seed,
         overwrite=args.force,
     )
-    print(f"Send {args.output} to your listeners. Keep {key} for 'sknmfsep mos'.")
+    say(f"Send {args.output} to your listeners. Keep {key} for 'sknmfsep mos'.")
 
 
 def mos(args: Namespace) -> None:
     """Summarise listeners' ratings."""
     _check_outputs(args, args.csv, inputs=args.ratings)
     table = summarize_ratings(args.key, args.ratings)
-    print(table)
+    say(table)
     if args.csv:
         table.to_csv(args.csv)

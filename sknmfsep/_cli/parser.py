@@ -28,7 +28,14 @@ def _add_model(parser: Any) -> None:
     parser.add_argument("model", type=Path, help="a file from 'sknmfsep train' or save_model")
 
 
+def _add_track(parser: Any) -> None:
+    parser.add_argument(
+        "--track", type=int, metavar="N", help="the audio track, from 1 (default: the file's own)"
+    )
+
+
 def _add_clips(parser: Any) -> None:
+    _add_track(parser)
     parser.add_argument(
         "audio",
         type=Path,
@@ -110,8 +117,9 @@ def build_parser() -> argparse.ArgumentParser:
     sub = command("separate", "write one WAV file a source for each recording")
     _add_model(sub)
     sub.add_argument(
-        "recordings", type=Path, nargs="+", help="audio files of any length and format"
+        "recordings", type=Path, nargs="+", help="audio files, folders of them, or patterns"
     )
+    _add_track(sub)
     sub.add_argument(
         "-o", "--output", type=Path, help="the folder (default: beside each recording)"
     )

@@ -10,16 +10,23 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from .._clips.validation import check_clips, check_labels, check_sources, holds_sources, load
+from .._audio.validation import (
+    check_clip_rates,
+    check_clips,
+    check_labels,
+    check_sources,
+    holds_sources,
+    load,
+)
 from .._measures.bss import sdr
-from .._runtime.arrays import Array, full, namespace
-from .._runtime.parameters import UntabulatedOutput
-from .._runtime.threads import parallel_map, threads
+from .._utils.arrays import Array, full, namespace
+from .._utils.parameters import UntabulatedOutput
+from .._utils.threads import parallel_map, threads
 from ..frontends import Features, FrontEnd, STFTTransformer
 from .blocks import framewise, separate_clip
 from .mask_model import MaskModel
 from .sampling import Clip
-from .trials import mean_score, run_trial
+from .trials import FOLD_ADVICE, mean_score, run_trial
 
 
 class BaseSeparator(UntabulatedOutput, TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
@@ -29,6 +36,7 @@ class BaseSeparator(UntabulatedOutput, TransformerMixin, BaseEstimator, auto_wra
     n_jobs: int | None
     front_end_: FrontEnd
     sources_: np.ndarray
+    fingerprints_: np.ndarray
 
     def mask_model(self) -> MaskModel:
         """Return the fitted model, as files and streams use it.
@@ -66,11 +74,21 @@ class BaseSeparator(UntabulatedOutput, TransformerMixin, BaseEstimator, auto_wra
 
     def _features(self, X: Any, fitted: FrontEnd | None) -> Features:
         """Return the input with its front end; waveforms are analysed later, block by block."""
+        if fitted is not None and self.sample_rate not in (None, fitted.sample_rate):
+            raise ValueError(
+                f"The separator was fitted at {fitted.sample_rate} Hz, but now has sample_rate="
+                f"{self.sample_rate}; fit it afresh."
+            )
         if not isinstance(X, Features):
             clips = check_clips(X)
             _warn_if_not_audio(clips.items)
-            rate = 16000 if self.sample_rate is None else self.sample_rate
-            return Features(clips, fitted or STFTTransformer(rate).fit())
+            rate = getattr(clips.items[0], "sample_rate", 16000)
+            front_end = (
+                fitted
+                or STFTTransformer(rate if self.sample_rate is None else self.sample_rate).fit()
+            )
+            check_clip_rates(clips.items, front_end.sample_rate)
+            return Features(clips, front_end)
         if self.sample_rate not in (None, X.sample_rate):
             raise ValueError(
                 f"The separator has sample_rate={self.sample_rate} but its features have "
@@ -186,7 +204,7 @@ class BaseSeparator(UntabulatedOutput, TransformerMixin, BaseEstimator, auto_wra
         """
         return self._framewise(X, lambda model, levels: model.masks(levels))
 
-    def score(self, X: Any, y: Any) -> float:
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the mean SDR in dB.
 
         Parameters
@@ -195,6 +213,8 @@ class BaseSeparator(UntabulatedOutput, TransformerMixin, BaseEstimator, auto_wra
             Mixtures, or clean clips, which are then mixed at equal levels.
         y : sources or labels
             As for `fit`.
+        sample_weight : array of shape (n_clips,), default=None
+            The weight of each clip's scores.
 
         Returns
         -------
@@ -204,7 +224,7 @@ class BaseSeparator(UntabulatedOutput, TransformerMixin, BaseEstimator, auto_wra
         check_is_fitted(self, "front_end_")
         trial = run_trial(self.predict, self.output_names_, len(self.sources_), X, y)
         with threads(self.n_jobs, trial.mixtures[0]):
-            return mean_score(trial.measure(sdr))
+            return mean_score(trial.measure(sdr), trial.weights(sample_weight))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -229,7 +249,6 @@ def require_sources(names: np.ndarray, minimum: int) -> None:
     if len(names) < minimum:
         raise ValueError(
             f"The training clips hold one class of source, {names.tolist()}, but separation needs "
-            "two. In cross-validation, pass cv=StratifiedKFold() so that every fold has every "
-            "source. To separate one known source from unknown ones, use "
+            f"two. {FOLD_ADVICE} To separate one known source from unknown ones, use "
             "SupervisedNMFSeparator(n_free_components=8)."
         )

@@ -1,9 +1,10 @@
 """Separating audio in overlapping blocks, so that memory does not grow with its length."""
 
 from collections.abc import Callable
+from math import isfinite
 
-from .._runtime.arrays import Array, full, namespace
-from .._runtime.threads import parallel_map
+from .._utils.arrays import Array, full, namespace
+from .._utils.threads import parallel_map
 from ..frontends._base import own_frames
 from .mask_model import MaskModel
 from .sampling import Clip, ClipSampler
@@ -33,9 +34,14 @@ def adapt(model: MaskModel, clip: Clip) -> MaskModel:
 def apply_masks(model: MaskModel, waveform: Array, masks: Array) -> Array:
     """Return the sources of one block, as (n_sources, n_samples)."""
     share = 1 / masks.shape[0]
+    xp = namespace(waveform)
+    if not isfinite(float(xp.max(masks))):
+        raise ValueError(
+            "The features or the masks overflowed; scale the audio to a peak near 1, and use less "
+            "extreme settings."
+        )
     if not model.conserves:
         return model.front_end.synthesise(waveform, masks, share)
-    xp = namespace(waveform)
     others = model.front_end.synthesise(waveform, masks[:-1, ...], share)
     return xp.concat([others, (waveform - xp.sum(others, axis=0))[None, :]])
 

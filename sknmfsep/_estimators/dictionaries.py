@@ -11,8 +11,9 @@ from .._nmf.learning import Learned, learn
 from .._nmf.sampling import Sample
 from .._nmf.starts import initial_atoms
 from .._nmf.updates import Objective
-from .._runtime.arrays import cast, namespace, to_numpy
-from .._runtime.threads import parallel_map, thread_count
+from .._training.screening import Screening
+from .._utils.arrays import cast, namespace, to_numpy
+from .._utils.threads import parallel_map, thread_count
 from ..frontends import FrontEnd
 from .sampling import Clip, ClipSampler, sample_source
 from .stage import Stage, rescaled
@@ -53,9 +54,12 @@ class Recipe:
 
 
 def sample_sources(
-    recipe: Recipe, front_end: FrontEnd, names: Sequence[Any], clips: Sequence[Sequence[Clip]]
-) -> list[list[Sample] | None]:
-    """Return each source's samples, or None where it has no sound."""
+    recipe: Recipe,
+    front_end: FrontEnd,
+    clips: Sequence[Sequence[Clip]],
+    usual_rms: Sequence[float],
+) -> list[tuple[list[Sample] | None, Screening]]:
+    """Return each source's samples, or None where it has no sound, and what was skipped."""
     # Weighing frames by their level separates best under every divergence. The plain updates
     # keep the divergence's own weights, as in the literature.
     emphasis = 1.0 if recipe.objective.accelerated else recipe.objective.divergence.beta
@@ -63,11 +67,11 @@ def sample_sources(
         sample_source(
             ClipSampler(front_end, recipe.views, recipe.max_frames, recipe.seed, emphasis),
             own,
-            name,
             recipe.speed_change,
+            rms,
             recipe.repeatable,
         )
-        for name, own in zip(names, clips)
+        for own, rms in zip(clips, usual_rms)
     ]
 
 
@@ -131,6 +135,10 @@ def learn_dictionaries(
             prior=prior,
             on_pass=progress.update,
         )
+        if not np.isfinite(to_numpy(learned.atoms)).all():
+            raise ValueError(
+                "Learning overflowed; use a divergence between 0 and 2, and less extreme settings."
+            )
         progress.update(recipe.max_iter - len(learned.losses))
         return learned
 

@@ -1,23 +1,26 @@
 """The discriminatively trained NMF separator."""
 
+import warnings
+from copy import deepcopy
 from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 
-from .._clips.mixing import check_ratios
-from .._clips.validation import Clips, DeferredClip
+from .._audio.mixing import check_ratios
+from .._audio.validation import Clips, DeferredClip
 from .._nmf.divergence import Divergence
 from .._nmf.unrolled import Network, initial_parameters
 from .._nmf.updates import Objective
-from .._runtime.arrays import Array, cast
-from .._runtime.parameters import check_integer, check_number, check_seed, check_share
-from .._runtime.threads import parallel_map, threads
+from .._training.screening import Screening, SourceAudio
+from .._utils.arrays import Array, cast
+from .._utils.parameters import check_integer, check_number, check_seed, check_share
+from .._utils.threads import parallel_map, threads
 from ..frontends import Features, FrontEnd
 from .base import BaseSeparator, require_sources
 from .dictionaries import require_sound, setting
 from .draws import MixtureDraws, split_pieces
-from .sampling import Clip, warn_of_silence
+from .sampling import Clip
 from .stage import Stage
 from .supervised import SupervisedNMFSeparator
 from .supervised_model import SupervisedModel
@@ -26,6 +29,10 @@ from .unrolled_model import UnrolledModel
 
 _MOST_STEPS, _STEPS_A_SECOND = 3000, 17
 _HELD_OUT_BATCHES, _HELD_OUT_CLIPS = 12, 4
+# The parameters that shape only the start, so that a warm start cannot follow a change in them.
+START_PARAMETERS = "sparsity", "mask_power", "resolution", "random_state"
+# Held-out audio that is enough to overrule an earlier fit, in frames.
+_AMPLE_FRAMES = 128
 _START_STEPS, _START_POWER = 16, 2.0
 
 
@@ -102,6 +109,8 @@ class DiscriminativeNMFSeparator(BaseSeparator):
         The step that was kept; None if the supervised model was.
     n_iter_ : int
         The steps that were run.
+    interrupted_ : bool
+        Whether Ctrl-C ended the last `fit`, which then keeps the best step so far.
     front_end_ : FrontEnd
         The front end that was used.
 
@@ -117,6 +126,8 @@ class DiscriminativeNMFSeparator(BaseSeparator):
 
     start_: Stage
     seed_: int
+    start_parameters_: dict[str, Any]
+    n_held_out_: int
 
     def __init__(
         self,
@@ -190,7 +201,7 @@ class DiscriminativeNMFSeparator(BaseSeparator):
         first = clips[0][0].waveform
         like = np.zeros(1, np.float32) if isinstance(first, DeferredClip) else first
         with threads(self.n_jobs, like):
-            training, held_out = self._split(front_end, names, clips, seed)
+            training, held_out, screenings = self._split(front_end, names, clips, seed)
             if resume:
                 start, network = self.start_, self.network_.like(like)
             else:
@@ -207,7 +218,15 @@ class DiscriminativeNMFSeparator(BaseSeparator):
             )
             self._train(start, network, draws, held_out, seed, resume)
         self.start_, self.seed_, self.sources_, self.front_end_ = start, seed, names, front_end
+        earlier = [self.fingerprints_] if resume else []
+        self.fingerprints_ = np.concatenate([*earlier, *(s.fingerprints for s in screenings)])
+        self.start_parameters_ = self._start_parameters()
         return self
+
+    def _start_parameters(self) -> dict[str, Any]:
+        values = {name: getattr(self, name) for name in START_PARAMETERS}
+        drawn = isinstance(self.random_state, np.random.RandomState | np.random.Generator)
+        return deepcopy(values | {"random_state": None} if drawn else values)
 
     def _check_parameters(self) -> None:
         for name in ("n_layers", "prior_size", "batch_size"):
@@ -231,6 +250,7 @@ class DiscriminativeNMFSeparator(BaseSeparator):
             "n_components": network.sizes
             == tuple(setting(self.n_components, "n_components", name, 0) for name in sources),
         }
+        fitted |= {k: v == self.start_parameters_[k] for k, v in self._start_parameters().items()}
         if changed := [name for name, same in fitted.items() if not same]:
             raise ValueError(f"warm_start cannot change {', '.join(changed)}; set it to False.")
 
@@ -247,15 +267,20 @@ class DiscriminativeNMFSeparator(BaseSeparator):
 
     def _split(
         self, front_end: FrontEnd, names: np.ndarray, clips: list[list[Clip]], seed: int
-    ) -> tuple[list[np.ndarray], list[np.ndarray]]:
+    ) -> tuple[list[np.ndarray], list[np.ndarray], tuple[Screening, ...]]:
         rate, fraction = front_end.sample_rate, self.validation_fraction
-        splits = parallel_map(
-            lambda own: split_pieces(own, rate, fraction, np.random.default_rng(seed)), clips
-        )
-        for name, (_, _, n_silent) in zip(names.tolist(), splits):
-            warn_of_silence(n_silent, name)
+
+        def split(own: list[Clip]) -> Any:
+            audio = SourceAudio([clip.waveform for clip in own], rate)
+            return audio.screened(
+                lambda: split_pieces(audio, rate, fraction, np.random.default_rng(seed))
+            )
+
+        splits, screenings = zip(*parallel_map(split, clips))
+        for name, screening in zip(names.tolist(), screenings):
+            screening.warn(name)
         require_sound([split if len(split[0]) else None for split in splits], names.tolist())
-        return [split[0] for split in splits], [split[1] for split in splits]
+        return [split[0] for split in splits], [split[1] for split in splits], screenings
 
     def _start(
         self,
@@ -302,7 +327,21 @@ class DiscriminativeNMFSeparator(BaseSeparator):
         n_steps = int(self.max_iter or min(_MOST_STEPS, max(1, _STEPS_A_SECOND * seconds)))
         done = self.n_iter_ if resume else 0
         # Under a few frames of held-out audio say nothing, so the supervised model then stays.
-        trusted = min(map(len, held_out)) >= 8 * front_end.hop_lengths_[0]
+        n_held_out = min(map(len, held_out)) // front_end.hop_lengths_[0]
+        trusted = n_held_out >= 8
+        if (
+            resume
+            and self.best_step_ is not None
+            and n_held_out < min(self.n_held_out_, _AMPLE_FRAMES)
+        ):
+            warnings.warn(
+                "Too little audio is held out to judge further training, so the earlier model is "
+                "kept; pass more audio, such as the earlier clips together with these.",
+                stacklevel=3,
+            )
+            self.interrupted_: bool = False
+            return
+        self.n_held_out_ = n_held_out
         checking = replace(draws, audio=held_out if trusted else draws.audio, speed_change=0.0)
         batches = parallel_map(
             lambda index: checking.batch(_HELD_OUT_CLIPS, np.random.default_rng([seed, index])),
@@ -323,6 +362,12 @@ class DiscriminativeNMFSeparator(BaseSeparator):
         steps, scores = map(np.array, zip(*trained.checks))
         if not (trusted and trained.score > self.start_score_):
             self.best_step_: int | None = None
+            reason = "No step beat it" if trusted else "Too little audio is held out to judge one"
+            warnings.warn(
+                f"Kept the supervised start and no discriminative step. {reason}; train on more "
+                "audio, or for more steps.",
+                stacklevel=3,
+            )
         elif trained.step or not resume or self.best_step_ is None:
             self.best_step_ = done + trained.step
         if resume:
@@ -333,7 +378,10 @@ class DiscriminativeNMFSeparator(BaseSeparator):
             self.loss_curve_, self.validation_steps_ = trained.losses, steps
             self.validation_scores_ = scores
         self.network_: Network = trained.network
-        self.n_iter_: int = done + n_steps
+        self.n_iter_: int = done + len(trained.losses)
+        self.interrupted_ = trained.interrupted
+        if trained.interrupted:
+            warnings.warn("Training was interrupted; the best step so far is kept.", stacklevel=3)
 
     def mask_model(self) -> UnrolledModel | SupervisedModel:
         if self.best_step_ is None:

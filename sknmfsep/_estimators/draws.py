@@ -7,12 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.fft import irfft, rfft
 
-from .._clips.mixing import change_speed, level
-from .._clips.validation import pieces
+from .._audio.mixing import change_speed
 from .._nmf.unrolled_gradient import Batch
-from .._runtime.arrays import Array, cast, namespace, power, to_numpy
+from .._training.screening import SourceAudio
+from .._utils.arrays import Array, cast, namespace, power, to_numpy
 from ..frontends import FrontEnd
-from .sampling import SCARCE_SECONDS, Clip
+from .sampling import SCARCE_SECONDS
 from .views import View
 
 CROP_FRAMES = 128
@@ -27,17 +27,15 @@ _TONE_POINTS = 10
 
 
 def split_pieces(
-    clips: Sequence[Clip], sample_rate: int, fraction: float, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray, int]:
-    """Return a source's training and held-out audio at unit level, and its silent clips' count."""
+    source: SourceAudio, sample_rate: int, fraction: float, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return a source's training and held-out audio at unit level."""
     kept: list[tuple[float, int, np.ndarray]] = []
-    total = count = n_silent = 0
-    for clip in clips:
-        earlier = count
-        for stretch in pieces(clip.waveform):
-            rms, audio = level(stretch), to_numpy(stretch)
-            n_pieces = max(1, round(len(audio) / (_PIECE_SECONDS * sample_rate)))
-            for piece in np.array_split(audio, n_pieces) if rms else []:
+    total = count = 0
+    for index in range(len(source.clips)):
+        for _, (stretch, rms, _) in source.sounds(index):
+            n_pieces = max(1, round(stretch.shape[0] / (_PIECE_SECONDS * sample_rate)))
+            for piece in np.array_split(to_numpy(stretch), n_pieces):
                 count += 1
                 heapq.heappush(
                     kept, (rng.random(), count, (piece - piece.mean()) / np.float32(rms))
@@ -45,14 +43,13 @@ def split_pieces(
                 total += len(piece)
                 while total > _POOL_SAMPLES:
                     total -= len(heapq.heappop(kept)[2])
-        n_silent += count == earlier
     kept.sort()
     held, rest = kept[: round(fraction * len(kept))], kept[round(fraction * len(kept)) :]
     if held and rest:
-        return _joined(rest), _joined(held), n_silent
+        return _joined(rest), _joined(held)
     audio = _joined(kept)
     cut = round((1 - fraction) * len(audio))
-    return audio[:cut], audio[cut:], n_silent
+    return audio[:cut], audio[cut:]
 
 
 def _joined(entries: Sequence[tuple[float, int, np.ndarray]]) -> np.ndarray:

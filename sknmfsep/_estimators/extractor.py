@@ -2,14 +2,15 @@
 
 from typing import Any, Self
 
+import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from .._clips.validation import source_index
-from .._runtime.arrays import Array, copy, is_array
-from .._runtime.parameters import UntabulatedOutput
+from .._audio.validation import source_index
+from .._utils.arrays import Array, copy, is_array
+from .._utils.parameters import UntabulatedOutput
 from ..frontends._base import clips_of
 from .composition import require_separator
 
@@ -104,6 +105,22 @@ class SourceExtractor(
         if is_array(estimates):
             return copy(estimates[:, self.source_index_, :])
         return [copy(sources[self.source_index_, :]) for sources in estimates]
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Name the output, so that a pipeline can name those of its later steps.
+
+        Parameters
+        ----------
+        input_features : None
+            Ignored.
+
+        Returns
+        -------
+        names : ndarray of str
+            The source that is kept.
+        """
+        check_is_fitted(self)
+        return np.array([str(self.source)], dtype=object)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 
 from .._nmf.sampling import Sample
-from .._runtime.arrays import Array
+from .._utils.arrays import Array
 from ..frontends import FrontEnd
 from .views import View
 

@@ -1,18 +1,17 @@
 """Drawing training frames from clips, a block at a time."""
 
-import warnings
 from collections.abc import Sequence
-from functools import partial
 from itertools import chain, product
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from .._clips.mixing import change_speed, level
-from .._clips.validation import DeferredClip, pieces
+from .._audio.mixing import change_speed
+from .._audio.validation import DeferredClip
 from .._nmf.sampling import FrameSampler, Sample
-from .._runtime.arrays import Array
-from .._runtime.threads import parallel_map
+from .._training.screening import Screening, SourceAudio
+from .._utils.arrays import Array
+from .._utils.threads import parallel_map
 from ..frontends import FrontEnd, ScatteringTransformer, STFTTransformer
 from ..frontends._base import own_frames
 from ..frontends._cache import analyses, digest
@@ -55,6 +54,10 @@ class ClipSampler:
         self.front_end, self.views, self.seed = front_end, views, seed
         self._samplers = [FrameSampler(size, view.context, emphasis) for view in views]
 
+    def clear(self) -> None:
+        """Forget the frames so far."""
+        self._samplers = [FrameSampler(s.size, s.context, s.emphasis) for s in self._samplers]
+
     def signature(self) -> str:
         """Return text that two samplers share only if they draw the same frames."""
         settings = [(sampler.size, sampler.emphasis) for sampler in self._samplers]
@@ -80,51 +83,56 @@ class ClipSampler:
         return [sampler.sample() for sampler in self._samplers]
 
 
-def warn_of_silence(count: int, name: Any) -> None:
-    """Say how many of a source's clips were skipped, if any."""
-    if count:
-        warnings.warn(f"Skipped {count} silent training clip(s) of source {name!r}.", stacklevel=2)
-
-
 def sample_source(
-    sampler: ClipSampler, clips: Sequence[Clip], name: Any, speed_change: float, remember: bool
-) -> list[Sample] | None:
-    """Sample one source's clips, each at unit level. Return None if all are silent.
+    sampler: ClipSampler,
+    clips: Sequence[Clip],
+    speed_change: float,
+    usual_rms: float,
+    remember: bool,
+) -> tuple[list[Sample] | None, Screening]:
+    """Sample one source's clips, each at unit level. There is no sample if all are silent.
 
     With `remember`, the other candidates of a search find the sample in the cache.
     """
     waveforms, front_end = [clip.waveform for clip in clips], sampler.front_end
-    draw = partial(_draw, sampler, clips, speed_change)
+    audio = SourceAudio(waveforms, front_end.sample_rate, usual_rms)
+
+    def draw() -> list[Array]:
+        arrays, screening = audio.screened(lambda: _draw(sampler, audio, clips, speed_change))
+        return [*map(np.asarray, screening), *arrays]
+
     # Only our own front ends are sure to be described in full by their signature.
     known = type(front_end) in (STFTTransformer, ScatteringTransformer)
     if remember and known and all(isinstance(waveform, np.ndarray) for waveform in waveforms):
         digests = np.frombuffer(b"".join(parallel_map(digest, waveforms)), np.uint8)
-        heard, *arrays = analyses.get(f"{sampler.signature()} {speed_change}", digests, draw)
+        found = analyses.get(f"{sampler.signature()} {speed_change}", digests, draw)
     else:
-        heard, *arrays = draw()
-    warn_of_silence(int(np.sum(heard == 0)), name)
-    samples = list(map(Sample, arrays[::2], arrays[1::2]))
-    return samples if len(samples) == len(sampler.views) else None
+        found = draw()
+    samples = list(map(Sample, found[3::2], found[4::2]))
+    screening = Screening(float(found[0]), int(found[1]), found[2])
+    return samples if len(samples) == len(sampler.views) else None, screening
 
 
-def _draw(sampler: ClipSampler, clips: Sequence[Clip], speed_change: float) -> list[Array]:
-    """Return how much of each clip has sound, then each view's frames and weights."""
+def _draw(
+    sampler: ClipSampler, audio: SourceAudio, clips: Sequence[Clip], speed_change: float
+) -> list[Array]:
+    """Return each view's frames and weights."""
 
     def offer(job: tuple[int, int]) -> int:
         index, variant = job
         clip, heard = clips[index], 0
         cached = not isinstance(clip.waveform, DeferredClip)
-        for number, piece in enumerate(pieces(clip.waveform)):
-            if rms := level(piece):
-                heard += piece.shape[0]
-                if variant:
-                    piece = change_speed(piece, 1 + speed_change * (-1) ** variant)
-                played = Clip(piece, None if variant else clip.levels)
-                gain = rms**-sampler.front_end.power
-                sampler.offer(played, (index, variant, number), gain, cached=cached)
+        for number, (piece, rms, _) in audio.sounds(index):
+            heard += piece.shape[0]
+            if variant:
+                piece = change_speed(piece, 1 + speed_change * (-1) ** variant)
+            played = clip if piece is clip.waveform else Clip(piece)
+            gain = rms**-sampler.front_end.power
+            sampler.offer(played, (index, variant, number), gain, cached=cached)
         return heard
 
+    sampler.clear()
     heard = parallel_map(offer, product(range(len(clips)), [0]))
     if speed_change and sum(heard) < SCARCE_SECONDS * sampler.front_end.sample_rate:
         parallel_map(offer, product(np.flatnonzero(heard).tolist(), [1, 2]))
-    return [np.array(heard), *chain.from_iterable(filter(None, sampler.samples()))]
+    return list(chain.from_iterable(filter(None, sampler.samples())))

@@ -8,14 +8,14 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 from tqdm.auto import tqdm
 
-from .._clips.validation import as_float, check_finite
+from .._audio.validation import as_float, check_finite
 from .._nmf.coding import encode_to_convergence
 from .._nmf.divergence import Divergence
 from .._nmf.matrix import factorise
 from .._nmf.updates import Dictionary, Objective
-from .._runtime.arrays import Array, cast, is_array, namespace, to_numpy
-from .._runtime.parameters import check_choice, check_integer, check_number, check_seed
-from .._runtime.threads import threads
+from .._utils.arrays import Array, cast, is_array, namespace, to_numpy
+from .._utils.parameters import check_choice, check_integer, check_number, check_seed
+from .._utils.threads import threads
 
 
 class SparseNMF(TransformerMixin, BaseEstimator):

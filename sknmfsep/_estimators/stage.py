@@ -9,7 +9,7 @@ from .._nmf.frames import normalise, reconstruct, stack_context
 from .._nmf.masks import source_slices
 from .._nmf.sampling import Sample
 from .._nmf.updates import Dictionary, Objective
-from .._runtime.arrays import Array, cast, namespace
+from .._utils.arrays import Array, cast, namespace
 from .views import View
 
 

@@ -9,8 +9,8 @@ import numpy as np
 from .._nmf.divergence import Divergence
 from .._nmf.learning import Learned
 from .._nmf.updates import Objective
-from .._runtime.parameters import check_choice, check_integer, check_number, check_seed, check_share
-from .._runtime.threads import threads
+from .._utils.parameters import check_choice, check_integer, check_number, check_seed, check_share
+from .._utils.threads import threads
 from ..frontends import FrontEnd
 from .base import BaseSeparator, require_sources
 from .dictionaries import (
@@ -115,6 +115,8 @@ class SupervisedNMFSeparator(BaseSeparator):
     stages_: tuple[Stage, ...]
     learned_: list[list[Learned]]
     beta_: float
+    usual_rms_: list[float]
+    normalization_: float | None
 
     def __init__(
         self,
@@ -211,17 +213,20 @@ class SupervisedNMFSeparator(BaseSeparator):
         sources = sorted({*known, *heard})
         recipe = self._recipe(features.front_end, sources, partial)
         priors = [known.get(source) for source in sources]
-        if resume and (
-            recipe.views != [stage.view for stage in self.stages_]
-            or recipe.objective.divergence.beta != self.beta_
-        ):
-            raise ValueError(
-                "divergence, context, resolution or pyramid has changed; call fit, not partial_fit."
-            )
+        if resume:
+            self._check_resumable(recipe, priors)
+        usual = dict(zip(known, self.usual_rms_)) if resume else {}
         with threads(self.n_jobs, features.clips.items[0]):
-            samples = sample_sources(
-                recipe, features.front_end, sources, [heard.get(source, []) for source in sources]
+            samples, screenings = zip(
+                *sample_sources(
+                    recipe,
+                    features.front_end,
+                    [heard.get(source, []) for source in sources],
+                    [usual.get(source, 0.0) for source in sources],
+                )
             )
+            for source, screening in zip(sources, screenings):
+                screening.warn(source)
             require_sound([prior or sample for prior, sample in zip(priors, samples)], sources)
             if resume:
                 scales = [stage.scale for stage in self.stages_]
@@ -232,7 +237,24 @@ class SupervisedNMFSeparator(BaseSeparator):
         self.stages_ = assemble(recipe, self.learned_, scales)
         self.beta_, self.seed_ = recipe.objective.divergence.beta, recipe.seed
         self.sources_, self.front_end_ = np.array(sources), features.front_end
+        self.usual_rms_ = [screening.usual_rms for screening in screenings]
+        earlier = [self.fingerprints_] if resume else []
+        self.fingerprints_ = np.concatenate([*earlier, *(s.fingerprints for s in screenings)])
+        self.normalization_ = self.normalization
         return self
+
+    def _check_resumable(self, recipe: Recipe, priors: Sequence[list[Learned] | None]) -> None:
+        same = {
+            "context, resolution or pyramid": recipe.views == [s.view for s in self.stages_],
+            "divergence": recipe.objective.divergence.beta == self.beta_,
+            "normalization": self.normalization == self.normalization_,
+            "n_components": all(
+                prior is None or [one.atoms.shape[0] for one in prior] == sizes
+                for prior, sizes in zip(priors, recipe.sizes)
+            ),
+        }
+        if changed := [name for name, holds in same.items() if not holds]:
+            raise ValueError(f"{', '.join(changed)} has changed; call fit, not partial_fit.")
 
     def _recipe(self, front_end: FrontEnd, sources: Sequence[Any], partial: bool) -> Recipe:
         check_choice(self.pyramid, "pyramid", ("stacked", "top-down"))

@@ -12,7 +12,7 @@ from .._nmf.masks import magnitude_gains, soft_masks, source_slices
 from .._nmf.sampling import Sample
 from .._nmf.starts import random_atoms
 from .._nmf.updates import Objective
-from .._runtime.arrays import Array, cast, namespace
+from .._utils.arrays import Array, cast, namespace
 from ..frontends import FrontEnd
 from ..frontends._levels import stacking_reach
 from .mask_model import MaskModel
@@ -135,4 +135,7 @@ class SupervisedModel(MaskModel):
             raise ValueError(
                 f"This model is not causal, so it cannot stream: {'; '.join(reasons)}."
             )
-        return lambda frames: self.view.spread(self.band_masks(frames))
+        return self._frame_masks
+
+    def _frame_masks(self, frames: Array) -> Array:
+        return self.view.spread(self.band_masks(frames))

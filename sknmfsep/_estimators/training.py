@@ -9,8 +9,8 @@ from tqdm.auto import tqdm
 from .._nmf.optimiser import Optimiser, schedule
 from .._nmf.unrolled import Network, Parameters
 from .._nmf.unrolled_gradient import Batch, loss_and_gradients, mask_loss
-from .._runtime.arrays import Array
-from .._runtime.threads import parallel_map
+from .._utils.arrays import Array
+from .._utils.threads import parallel_map
 from .draws import MixtureDraws
 
 DECIBELS = 10 / np.log(10)
@@ -30,6 +30,7 @@ class Trained:
     score: float
     losses: np.ndarray
     checks: list[tuple[int, float]]
+    interrupted: bool
 
 
 def held_out_score(masks_of: Callable[[Array], Array], batches: Sequence[Batch]) -> float:
@@ -68,20 +69,32 @@ def train(
         rng = np.random.default_rng([*seed, step, index])
         return loss_and_gradients(current, draws.batch(sizes[index], rng))
 
-    for step in (progress := tqdm(range(n_steps), desc="Training", disable=not verbose)):
-        results = parallel_map(shard, [(network, step, index) for index in range(len(sizes))])
-        losses.append(sum(loss for loss, _ in results) / len(results))
-        shards = [gradients for _, gradients in results]
-        parameters = optimiser.step(network.parameters, shards, rate * schedule(step, n_steps))
-        network = replace(network, parameters=parameters)
-        remaining = n_steps - step - 1
-        if remaining % 4 == 0:
-            average = {k: v + forgetting * (parameters[k] - v) for k, v in average.items()}
-        if remaining % interval == 0:
-            candidate = replace(network, parameters=average)
-            score = _network_score(candidate, held_out)
-            if score > max(first_score, max(earlier for _, earlier in checks) - tolerance):
-                best = candidate, step + 1, score
-            checks.append((step + 1, score))
-            progress.set_postfix_str(f"held out {score:.2f} dB")
-    return Trained(*best, DECIBELS * np.array([float(loss) for loss in losses]), checks)
+    def check(step: int) -> None:
+        nonlocal best
+        candidate = replace(network, parameters=average)
+        score = _network_score(candidate, held_out)
+        if score > max(first_score, max(earlier for _, earlier in checks) - tolerance):
+            best = candidate, step, score
+        checks.append((step, score))
+        progress.set_postfix_str(f"held out {score:.2f} dB")
+
+    progress, interrupted = tqdm(range(n_steps), desc="Training", disable=not verbose), False
+    try:
+        for step in progress:
+            results = parallel_map(shard, [(network, step, index) for index in range(len(sizes))])
+            shards = [gradients for _, gradients in results]
+            parameters = optimiser.step(network.parameters, shards, rate * schedule(step, n_steps))
+            network = replace(network, parameters=parameters)
+            losses.append(sum(loss for loss, _ in results) / len(results))
+            remaining = n_steps - step - 1
+            if remaining % 4 == 0:
+                average = {k: v + forgetting * (parameters[k] - v) for k, v in average.items()}
+            if remaining % interval == 0:
+                check(step + 1)
+    except KeyboardInterrupt:
+        interrupted = True
+        if len(losses) > checks[-1][0]:
+            check(len(losses))
+    return Trained(
+        *best, DECIBELS * np.array([float(loss) for loss in losses]), checks, interrupted
+    )

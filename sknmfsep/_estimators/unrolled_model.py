@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 from .._nmf.pyramid import History
 from .._nmf.unrolled import Network
-from .._runtime.arrays import Array, cast
+from .._utils.arrays import Array, cast
 from ..frontends import FrontEnd
 from ..frontends._levels import stacking_reach
 from .mask_model import MaskModel
@@ -50,5 +51,4 @@ class UnrolledModel(MaskModel):
                 "This model is not causal, so it cannot stream: its temporal prior reads later "
                 "frames. Train it with causal=True."
             )
-        history = History()
-        return lambda frames: self._masks(frames, history)
+        return partial(self._masks, history=History())

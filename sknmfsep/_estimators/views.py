@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from .._nmf.frames import norms
-from .._runtime.arrays import Array, cast, namespace, take
+from .._utils.arrays import Array, cast, namespace, take
 from ..frontends import FrontEnd
 from ..frontends._levels import stack_levels
 

@@ -12,14 +12,14 @@ import numpy as np
 from scipy import linalg, optimize
 from scipy.fft import next_fast_len
 
-from .._runtime.arrays import Array, fft_namespace, full, move, namespace, spans, to_numpy
-from .._runtime.parameters import check_choice, check_integer
-from .._runtime.state import borrowed_warnings
-from .._runtime.threads import parallel_map, threads
+from .._utils.arrays import Array, fft_namespace, full, move, namespace, spans, to_numpy
+from .._utils.parameters import check_choice, check_integer
+from .._utils.state import borrowed_warnings
+from .._utils.threads import parallel_map, threads
 from .pairs import check_pair, unflatten, unit_peak, with_conventions
 
 FLOOR_DB, CEILING_DB = -100.0, 150.0
-_CHUNK = 2**17
+_CHUNK, _MOST_TAPS = 2**17, 2**14
 
 
 class BSSEval(NamedTuple):
@@ -185,8 +185,8 @@ def bss_eval(
     Returns
     -------
     sdr, sir, sar : array of shape (..., n_sources)
-        In dB, from -100 to 150. A silent reference gives NaN. A silent or non-finite estimate
-        gives -100.
+        In dB, from -100 to 150. A silent reference gives NaN, and so does the SIR of a source
+        whose rivals are all silent. A silent or non-finite estimate gives -100.
 
     Examples
     --------
@@ -201,6 +201,11 @@ def bss_eval(
     reference, estimate = check_pair(reference, estimate)
     xp, shape = namespace(reference), tuple(reference.shape)
     flat = (-1, shape[-2] if len(shape) > 1 else 1, shape[-1])
+    if flat[1] * n_lags > _MOST_TAPS:
+        raise ValueError(
+            f"{flat[1]} sources times filter_length={n_lags} is over {_MOST_TAPS:,}. The shape "
+            "must end in (n_sources, n_samples); to score separate clips, use sdr."
+        )
     references, estimates = xp.reshape(reference, flat), xp.reshape(estimate, flat)
     of_one = _bss_of_one if backend == "native" else _mir_eval_of_one
     with threads(like=reference):
@@ -208,6 +213,9 @@ def bss_eval(
             lambda i: of_one(references[i, ...], estimates[i, ...], n_lags, bool(permute)),
             range(references.shape[0]),
         )
+    for clip in scores:
+        if flat[1] > 1 and np.sum(~np.isnan(clip[0])) == 1:  # nothing is there to interfere
+            clip[1] = np.nan
     return BSSEval(*(unflatten(move(one, reference), shape[:-1]) for one in np.stack(scores, 1)))
 
 

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from .._clips.validation import as_float, check_finite, check_time_last, is_ragged
-from .._runtime.arrays import Array, move, namespace
+from .._audio.validation import as_float, check_finite, check_time_last, is_ragged
+from .._utils.arrays import Array, has_float64, move, namespace, to_numpy
 
 
 def check_pair(reference: Any, estimate: Any) -> tuple[Array, Array]:
@@ -12,6 +12,8 @@ def check_pair(reference: Any, estimate: Any) -> tuple[Array, Array]:
         if is_ragged(audio) and len({getattr(clip, "shape", None) for clip in audio}) > 1:
             raise ValueError(f"The clips in {name} differ in length; score them one at a time.")
     reference = as_float(reference, "reference", keep_double=True)
+    if not has_float64(reference):
+        reference = to_numpy(reference)
     estimate = move(as_float(estimate, "estimate", keep_double=True), reference)
     if tuple(reference.shape) != tuple(estimate.shape):
         raise ValueError(

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from .._runtime.arrays import to_numpy
-from .._runtime.parameters import check_choice, check_integer
-from .._runtime.state import borrowed_generator, borrowed_warnings
+from .._utils.arrays import to_numpy
+from .._utils.parameters import check_choice, check_integer
+from .._utils.state import borrowed_generator, borrowed_warnings
 from .pairs import check_pair, unflatten, unit_peak
 
 STOI_FLOOR, PESQ_FLOOR, RAW_PESQ_FLOOR = -1.0, 1.0, -0.5
@@ -75,6 +75,22 @@ def stoi(reference: Any, estimate: Any, *, sample_rate: int = 16000, extended: b
     return _each(lambda *pair: _score(measure, pair[0], pair[1], STOI_FLOOR), reference, estimate)
 
 
+def pesq_package() -> Any:
+    """Return the pesq package, or say how to install it."""
+    try:
+        import pesq as package
+    except ImportError as error:
+        raise ImportError('PESQ needs an extra: run pip install ".[pesq]" in the clone.') from error
+    return package
+
+
+def _speech_weights(clean: np.ndarray, count: int, size: int) -> np.ndarray:
+    """Count each segment's frames of `size` samples that are within 30 dB of the loud ones."""
+    powers = unit_peak(clean)[0][: len(clean) // size * size].reshape(-1, size).var(axis=1)
+    active = powers * powers.sum() > 1e-3 * (powers @ powers)
+    return np.array([segment.sum() for segment in np.array_split(active, count)])
+
+
 def pesq(
     reference: Any,
     estimate: Any,
@@ -86,7 +102,7 @@ def pesq(
     """Return the perceptual evaluation of speech quality (ITU-T P.862), from the pesq package.
 
     That package is an extra: it needs a C compiler, and its core is not free software. Audio over
-    15 s is scored in equal segments, which are averaged.
+    15 s is scored in equal segments, which are weighed by the speech in them.
 
     Parameters
     ----------
@@ -111,10 +127,7 @@ def pesq(
     check_choice(mode, "mode", ("wb", "nb"))
     if mode == "wb" and (raw or rate == 8000):
         raise ValueError("Raw scores and 8000 Hz audio are narrow-band only; use mode='nb'.")
-    try:
-        import pesq as package
-    except ImportError as error:
-        raise ImportError('PESQ needs an extra: run pip install ".[pesq]" in the clone.') from error
+    package = pesq_package()
     import soxr
 
     def measure(clean: np.ndarray, degraded: np.ndarray) -> float:
@@ -131,9 +144,12 @@ def pesq(
         if not np.isfinite(degraded).all():
             degraded = np.zeros_like(degraded)
         count = -(-len(clean) // (_PESQ_SECONDS * given))
-        segments = zip(np.array_split(clean, count), np.array_split(degraded, count))
+        weights = _speech_weights(clean, count, given // 30) if count > 1 else np.ones(1)
+        segments = zip(np.array_split(clean, count), np.array_split(degraded, count), weights)
         floor = RAW_PESQ_FLOOR if raw else PESQ_FLOOR
-        values = np.array([_score(measure, one, other, floor) for one, other in segments])
-        return np.nan if np.isnan(values).all() else float(np.nanmean(values))
+        values = np.ma.masked_invalid(
+            [_score(measure, a, b, floor) if weight else np.nan for a, b, weight in segments]
+        )
+        return float(np.ma.average(values, weights=weights)) if values.count() else np.nan
 
     return _each(score, reference, estimate)

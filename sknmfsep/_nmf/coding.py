@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from .._runtime.arrays import Array, namespace, spans, take, to_numpy
-from .._runtime.threads import parallel_map
+from .._utils.arrays import Array, namespace, spans, take, to_numpy
+from .._utils.threads import parallel_map
 from .frames import block_rows, normalise
 from .updates import Dictionary, Objective, frame_losses, update_activations
 

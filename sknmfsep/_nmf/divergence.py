@@ -1,15 +1,15 @@
 """Beta divergences, and the two signed parts of their gradients."""
 
 from dataclasses import dataclass
-from math import isfinite
 from numbers import Real
 
-from .._runtime.arrays import Array, divide_over, namespace, power, row_sums
+from .._utils.arrays import Array, divide_over, namespace, power, row_sums
 
 _BETAS = {"euclidean": 2.0, "frobenius": 2.0, "kullback-leibler": 1.0, "itakura-saito": 0.0}
 
 # Keeps high negative powers of the model within float32.
 _MODEL_FLOOR = 1e-7
+_LOWEST_BETA, _HIGHEST_BETA = -2, 6
 
 
 @dataclass(frozen=True)
@@ -23,11 +23,11 @@ class Divergence:
         """Return the divergence that a name or a beta stands for."""
         if isinstance(name, str) and name in _BETAS:
             return cls(_BETAS[name])
-        if isinstance(name, Real) and isfinite(name):
+        if isinstance(name, Real) and _LOWEST_BETA <= float(name) <= _HIGHEST_BETA:
             return cls(float(name))
         raise ValueError(
             "divergence must be 'euclidean', 'kullback-leibler', 'itakura-saito' or a beta "
-            f"as a number; got {name!r}."
+            f"from {_LOWEST_BETA} to {_HIGHEST_BETA}; got {name!r}."
         )
 
     @property

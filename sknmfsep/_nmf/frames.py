@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._runtime.arrays import TINY, Array, by_device, extend, namespace, row_sums, take
+from .._utils.arrays import TINY, Array, by_device, extend, namespace, row_sums, take
 
 # 140 dB under a frame's norm. Itakura-Saito has no value at zero.
 FRAME_FLOOR = 1e-7

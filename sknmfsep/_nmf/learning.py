@@ -6,8 +6,8 @@ from functools import partial
 
 import numpy as np
 
-from .._runtime.arrays import Array, cast, namespace, row_sums, spans, to_numpy
-from .._runtime.threads import parallel_map
+from .._utils.arrays import Array, cast, namespace, row_sums, spans, to_numpy
+from .._utils.threads import parallel_map
 from .frames import block_rows, norms
 from .sampling import Sample
 from .updates import (

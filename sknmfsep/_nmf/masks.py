@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from .._runtime.arrays import TINY, Array, namespace, power
+from .._utils.arrays import TINY, Array, namespace, power
 
 
 def source_slices(sizes: Sequence[int]) -> list[slice]:

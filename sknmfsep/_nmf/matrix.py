@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .._runtime.arrays import Array, full, move, namespace, spans, take, to_numpy
-from .._runtime.threads import parallel_map
+from .._utils.arrays import Array, full, move, namespace, spans, take, to_numpy
+from .._utils.threads import parallel_map
 from .frames import block_rows, normalise
 from .learning import Learned, learn
 from .sampling import Sample, weigh

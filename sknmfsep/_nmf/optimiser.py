@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from .._runtime.arrays import Array, namespace
-from .._runtime.threads import parallel_map
+from .._utils.arrays import Array, namespace
+from .._utils.threads import parallel_map
 from .unrolled import Parameters
 
 # Logarithms of atoms must travel much further than the prior's weights.

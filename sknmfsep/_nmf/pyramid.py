@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from .._runtime.arrays import Array, cast, namespace, spans
+from .._utils.arrays import Array, cast, namespace, spans
 
 #: The first and last offset of each average, in frames.
 Taps = tuple[tuple[int, int], ...]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._runtime.arrays import Array, namespace, take, to_numpy
+from .._utils.arrays import Array, namespace, take, to_numpy
 from .frames import normalise, norms, stack_context
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._runtime.arrays import Array, cast, take, to_numpy
+from .._utils.arrays import Array, cast, take, to_numpy
 from .frames import norms
 from .sampling import Sample
 from .updates import Objective

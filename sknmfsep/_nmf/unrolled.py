@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._runtime.arrays import TINY, Array, cast, namespace, row_sums, to_numpy
+from .._utils.arrays import TINY, Array, cast, namespace, row_sums, to_numpy
 from .divergence import Divergence
 from .frames import normalise
 from .masks import soft_masks, source_slices
@@ -155,15 +155,15 @@ class Network:
         xp, p, (n_clips, _, n_features) = namespace(frames), self.parameters, frames.shape
 
         def in_time(key: int, rows: Array, taps: Taps) -> Array:
-            clips = xp.reshape(rows, (n_clips, -1, rows.shape[1]))
+            clips = namespace(rows).reshape(rows, (n_clips, -1, rows.shape[1]))
             return spread(clips, taps) if history is None else history.spread(key, clips, taps)
 
         unit, levels = normalise(xp.reshape(frames, (-1, n_features)))
         unit += _FRAME_FLOOR
-        # Squares of extreme levels need float64.
-        wide = xp.astype(levels, xp.float64)
-        local = xp.sqrt(in_time(-1, wide * wide, level_taps(self.causal))) + TINY**2
-        loudness = xp.astype(wide / local, unit.dtype) * (KNEE * n_features**0.5)
+        # Squares of extreme levels need float64, which some devices lack.
+        wide = to_numpy(levels).astype(float)
+        local = np.sqrt(in_time(-1, wide * wide, level_taps(self.causal))) + TINY**2
+        loudness = cast(wide / local, unit) * (KNEE * n_features**0.5)
         record = Record(n_clips, loudness, xp.log(unit * loudness + 1))
         state = record.compressed @ p["prior_frames"]
         activations = self.dictionaries[0].flat_start(unit)

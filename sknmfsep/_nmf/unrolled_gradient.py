@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from .._runtime.arrays import TINY, Array, full, namespace, row_sums
+from .._utils.arrays import TINY, Array, full, namespace, row_sums
 from .masks import source_slices
 from .pyramid import layer_taps, spread_gradient
 from .unrolled import LayerRecord, Network, Normalised, Parameters, Record

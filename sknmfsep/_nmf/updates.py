@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from .._runtime.arrays import Array, copy, divide_over, extend, full, namespace, power, row_sums
+from .._utils.arrays import Array, copy, divide_over, extend, full, namespace, power, row_sums
 from .divergence import Divergence
 
 # Frames and atoms have unit norm, so these are relative. An entry can grow back from them soon.

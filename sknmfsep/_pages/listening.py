@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from .._clips.mixing import level
+from .._audio.mixing import level
 from .._estimators.composition import require_separator
-from .._runtime.arrays import to_numpy
-from .._runtime.files import PathLike, atomic, refuse_overwriting
-from .._runtime.parameters import check_integer, check_seed
 from .._tools.scoring import run_trials
+from .._utils.arrays import to_numpy
+from .._utils.files import PathLike, atomic, refuse_overwriting, refuse_unwritable
+from .._utils.parameters import check_integer, check_seed
 from .embedding import audio_uri, fill
 
 _SECONDS = 10
@@ -90,6 +90,7 @@ def write_listening_test(
     """
     paths = Path(path), key_path(path)
     refuse_overwriting(paths, overwrite=overwrite)
+    refuse_unwritable(paths)
     rate, rng = (
         require_separator(estimator).sample_rate_,
         np.random.default_rng(check_seed(random_state)),

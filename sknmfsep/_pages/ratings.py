@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
-from .._runtime.files import PathLike, read_text
 from .._tools.evaluation import ScoreTable
+from .._utils.files import PathLike, read_text
 
 _COLUMNS = ("session", "stimulus", "quality", "intelligibility")
 

@@ -7,9 +7,9 @@ from html import escape
 import numpy as np
 
 from .._estimators.trials import Trial
-from .._runtime.arrays import to_numpy
-from .._runtime.files import PathLike, write_text
 from .._tools.evaluation import ScoreTable
+from .._utils.arrays import to_numpy
+from .._utils.files import PathLike, write_text
 from ..plotting import SpectrogramDisplay
 from ..plotting._base import needs_plot_extra
 from .embedding import audio_uri, data_uri, fill, table
@@ -17,9 +17,15 @@ from .embedding import audio_uri, data_uri, fill, table
 _EXAMPLES, _SECONDS = 4, 15
 
 
-def _example(trial: Trial, clip: int, rate: int) -> str:
+def check_report_extras() -> None:
+    """Refuse before the work if the report could not be drawn."""
     with needs_plot_extra():
-        from matplotlib.figure import Figure
+        import matplotlib  # noqa: F401
+        import parselmouth  # noqa: F401
+
+
+def _example(trial: Trial, clip: int, rate: int) -> str:
+    from matplotlib.figure import Figure
 
     mixture, references, estimates = (
         to_numpy(audio[clip])[..., : _SECONDS * rate]

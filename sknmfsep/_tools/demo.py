@@ -4,11 +4,11 @@ from pathlib import Path
 
 import numpy as np
 
+from .._audio.writing import write_wav
 from .._estimators.supervised import SupervisedNMFSeparator
-from .._runtime.files import PathLike, refuse_overwriting
+from .._utils.files import PathLike, refuse_overwriting, refuse_unwritable
 from ..datasets import load_demo_speech, make_mixtures
 from .evaluation import ScoreTable, evaluate
-from .wav import write_wav
 
 _HELD_OUT = 8
 
@@ -22,6 +22,7 @@ def run_demo(out_dir: PathLike, *, overwrite: bool) -> tuple[ScoreTable, list[Pa
     ]
     paths = [Path(out_dir, f"{name}.wav") for name in names]
     refuse_overwriting(paths, overwrite=overwrite)
+    refuse_unwritable(paths)
     separator = SupervisedNMFSeparator(random_state=0)
     separator.fit(demo.data[_HELD_OUT:], demo.target[_HELD_OUT:])
     X, y = make_mixtures(demo.data[:_HELD_OUT], demo.target[:_HELD_OUT], random_state=0)

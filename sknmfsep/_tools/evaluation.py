@@ -1,5 +1,6 @@
 """A table of scores by clip and source."""
 
+import warnings
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,10 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from .._audio.pauses import fingerprint
+from .._audio.validation import check_sources, holds_sources, pieces, rows
+from .._estimators.composition import find_separator
 from .._estimators.trials import Trial
 from .._measures.bss import FLOOR_DB
-from .._runtime.arrays import namespace, to_numpy
-from .._runtime.files import PathLike, write_csv
+from .._utils.arrays import namespace, to_numpy
+from .._utils.files import PathLike, write_csv
+from ..frontends._base import clips_of
 from .scoring import named_metrics, outputs_of, run_trials
 
 KEYS = ("tmr_db", "clip", "source")
@@ -91,7 +96,7 @@ class ScoreTable(dict[str, np.ndarray]):
             A sentence, or nothing.
         """
         counts = ", ".join(f"{count} {name}" for name, count in self.n_omitted.items() if count)
-        return counts and f"Left out, as the reference is silent or too short: {counts}."
+        return counts and f"Left out, as the reference is silent, too short or alone: {counts}."
 
 
 def _text(value: Any, name: str) -> str:
@@ -138,6 +143,22 @@ def tabulate(trials: Sequence[tuple[float, Trial]], metrics: Any, rate: int | No
     return ScoreTable({name: np.concatenate(parts).ravel() for name, parts in columns.items()})
 
 
+def warn_if_trained_on(estimator: Any, X: Any, y: Any) -> None:
+    """Say when the audio to be scored is what the model learned from."""
+    if (separator := find_separator(estimator)) is None or y is None:
+        return
+    clips = clips_of(X).items
+    if holds_sources(y):
+        clips = [source for group in check_sources(y, clips) for source in rows(group)]
+    prints = [fingerprint(next(pieces(clip))) for clip in clips]
+    if known := int(np.isin(prints, separator.fingerprints_).sum()):
+        warnings.warn(
+            f"The model was trained on {known} of these {len(clips)} clips, so the scores are too "
+            "high; evaluate on other recordings.",
+            stacklevel=3,
+        )
+
+
 def evaluate(
     estimator: Any,
     X: Any,
@@ -181,6 +202,8 @@ def evaluate(
     >>> list(evaluate(separator, clips[:4], labels[:4], metrics=["sdr"]))
     ['tmr_db', 'clip', 'source', 'sdr', 'sdr_improvement', 'leakage']
     """
-    named_metrics(metrics, {})
+    for metric in named_metrics(metrics, {}).values():
+        metric.check_extras()
+    warn_if_trained_on(estimator, X, y)
     trials = run_trials(estimator, X, y, tmr_db, target)
     return tabulate(trials, metrics, outputs_of(estimator, y)[2])

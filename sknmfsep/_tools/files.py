@@ -1,7 +1,8 @@
 """Separating a file of any length, rate and channel count in bounded memory."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -9,17 +10,27 @@ from typing import Any
 import numpy as np
 from tqdm.auto import tqdm
 
+from .._audio.recording import Recording
+from .._audio.resampling import Resampler
+from .._audio.writing import WavWriter
 from .._estimators.blocks import adaptation_sampler, apply_masks, total_reach
 from .._estimators.composition import sole_separator
 from .._estimators.mask_model import MaskModel
 from .._estimators.sampling import Clip
-from .._runtime.arrays import Array, converter, power, to_numpy
-from .._runtime.files import PathLike, atomic, refuse_collisions, refuse_overwriting, safe_name
-from .._runtime.threads import parallel_map, thread_count, threads
-from ..datasets._audio import AudioReader, Resampler, read_pieces
+from .._utils.arrays import Array, converter, power, to_numpy
+from .._utils.files import (
+    PathLike,
+    atomic,
+    refuse_collisions,
+    refuse_overwriting,
+    refuse_unwritable,
+    safe_name,
+)
+from .._utils.threads import parallel_map, thread_count, threads
 from .full_band import Assembler, top_shares
-from .wav import WavWriter
+from .model_files import model_digest
 
+TAG = "Separated by sknmfsep:"
 _Stretch = tuple[np.ndarray, slice]
 
 
@@ -30,6 +41,21 @@ def output_paths(names: Sequence[Any], path: PathLike, out_dir: PathLike | None)
     paths = [folder / f"{source.stem}.{safe_name(name)}.wav" for name in names]
     refuse_collisions(paths, [repr(name) for name in names])
     return paths
+
+
+def output_tag(model: str, recording: Recording | None = None) -> str:
+    """Return the comment that marks an output, from a model's digest and what it separated."""
+    audio = "" if recording is None else recording.digest()[:20]
+    return f"{TAG} model {model[:20]}, audio {audio}"
+
+
+def tag_of(path: Path) -> str:
+    """Return the comment of a file that we wrote, or nothing for any other."""
+    if not path.is_file():
+        return ""
+    with path.open("rb") as file:
+        found = re.search(rf"{TAG} model \w*, audio \w+".encode(), file.read(4096))
+    return found[0].decode() if found else ""
 
 
 def _overlapped(blocks: Iterable[np.ndarray], step: int, margin: int) -> Iterator[_Stretch]:
@@ -63,16 +89,15 @@ def _channels(stretch: np.ndarray, to_device: Callable[[np.ndarray], Array]) -> 
 
 
 def _adapted(
-    model: MaskModel, path: PathLike, to_device: Callable[[np.ndarray], Array]
+    model: MaskModel, reader: Recording, to_device: Callable[[np.ndarray], Array]
 ) -> MaskModel:
     """Learn any free atoms from a bounded sample of the whole file."""
     if not model.adaptation:
         return model
     sampler = adaptation_sampler(model)
-    with closing(AudioReader(path)) as reader:
-        for index, piece in enumerate(read_pieces(reader, model.front_end.sample_rate)):
-            channels = _channels(piece, to_device)
-            sampler.offer(Clip(channels[0], _mean_levels(model, channels)), (index,), 1.0)
+    for index, piece in enumerate(reader.pieces(model.front_end.sample_rate)):
+        channels = _channels(piece, to_device)
+        sampler.offer(Clip(channels[0], _mean_levels(model, channels)), (index,), 1.0)
     return model.adapted(sampler.samples())
 
 
@@ -92,7 +117,7 @@ def _separate_stretch(
 
 
 def _separated(
-    model: MaskModel, reader: AudioReader, to_device: Callable[[np.ndarray], Array]
+    model: MaskModel, reader: Recording, to_device: Callable[[np.ndarray], Array]
 ) -> Iterator[list[np.ndarray]]:
     """Yield consecutive blocks of every source, at the file's rate."""
     assembler = Assembler(model, reader)
@@ -120,6 +145,7 @@ def separate_file(
     out_dir: PathLike | None = None,
     *,
     overwrite: bool = False,
+    track: int | None = None,
     device: str = "cpu",
     verbose: bool = False,
 ) -> list[Path]:
@@ -140,6 +166,8 @@ def separate_file(
         Where ``<stem>.<source>.wav`` are written. None means beside the recording.
     overwrite : bool, default=False
         Whether to replace existing outputs. The input is never replaced.
+    track : int, default=None
+        The audio track to read, counted from 1. None means the file's default track.
     device : str, default="cpu"
         Where the work is done; any other name, such as "cuda", needs PyTorch.
     verbose : bool, default=False
@@ -153,12 +181,16 @@ def separate_file(
     separator = sole_separator(model, "separate_file")
     paths = output_paths(separator.output_names_, path, out_dir)
     refuse_overwriting(paths, overwrite=overwrite, inputs=[path])
+    refuse_unwritable(paths)
     to_device = converter(device)
     with threads(separator.n_jobs, to_device(np.zeros(1, np.float32))), ExitStack() as stack:
-        reader = stack.enter_context(closing(AudioReader(path)))
-        masks = _adapted(separator.mask_model(), path, to_device)
+        reader = stack.enter_context(Recording(path, track))
+        masks = _adapted(separator.mask_model(), reader, to_device)
+        tag = output_tag(model_digest(separator), reader)
         writers = [
-            stack.enter_context(WavWriter(temporary, final, reader.sample_rate, reader.n_channels))
+            stack.enter_context(
+                WavWriter(temporary, final, reader.sample_rate, reader.n_channels, tag)
+            )
             for temporary, final in zip(
                 stack.enter_context(atomic(*paths, overwrite=overwrite)), paths
             )

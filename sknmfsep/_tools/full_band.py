@@ -4,10 +4,11 @@ from collections import deque
 
 import numpy as np
 
+from .._audio.recording import Recording
+from .._audio.resampling import Resampler
 from .._estimators.mask_model import MaskModel
-from .._runtime.arrays import Array, namespace, to_numpy
-from .._runtime.threads import parallel_map
-from ..datasets._audio import AudioReader, Resampler
+from .._utils.arrays import Array, namespace, to_numpy
+from .._utils.threads import parallel_map
 
 # The band above the model's follows the masks above this share of the model's Nyquist frequency.
 _TOP_BAND = 0.5
@@ -28,7 +29,7 @@ def top_shares(model: MaskModel, masks: Array, frames: Array, file_rate: int) ->
 class Assembler:
     """Brings the sources back to the file's rate, and shares out what that rate adds."""
 
-    def __init__(self, model: MaskModel, reader: AudioReader) -> None:
+    def __init__(self, model: MaskModel, reader: Recording) -> None:
         self._model, self._rate = model, reader.sample_rate
         rate, self._n_channels = model.front_end.sample_rate, reader.n_channels
         self._frames_a_sample = rate / self._rate / model.front_end.hop_lengths_[0]

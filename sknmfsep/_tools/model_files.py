@@ -1,7 +1,10 @@
 """Saving a fitted model as versioned JSON and arrays in one zip file, with no pickle."""
 
+import hashlib
+import io
 import json
 import math
+import secrets
 import zipfile
 from dataclasses import fields, is_dataclass
 from pathlib import Path
@@ -13,15 +16,15 @@ from sklearn.pipeline import Pipeline
 from .. import __version__
 from .._estimators.base import BaseSeparator
 from .._estimators.composition import sole_separator, unwrap
-from .._estimators.discriminative import DiscriminativeNMFSeparator
+from .._estimators.discriminative import START_PARAMETERS, DiscriminativeNMFSeparator
 from .._estimators.stage import Stage
 from .._estimators.supervised import SupervisedNMFSeparator
 from .._estimators.views import View
 from .._nmf.divergence import Divergence
 from .._nmf.learning import Learned
 from .._nmf.unrolled import Network
-from .._runtime.arrays import is_array, to_numpy
-from .._runtime.files import PathLike, atomic, refuse_overwriting
+from .._utils.arrays import is_array, to_numpy
+from .._utils.files import PathLike, atomic, refuse_overwriting
 from ..frontends import FrontEnd, ScatteringTransformer, STFTTransformer
 
 FORMAT, VERSION = "sknmfsep-model", 1
@@ -101,7 +104,32 @@ def _decode(entry: Any, archive: zipfile.ZipFile) -> Any:
         return value.fit()
     if isinstance(value, BaseSeparator):
         value.__dict__.update({k: v for k, v in each(entry["fitted"]).items() if k.endswith("_")})
+        _complete(value)
     return value
+
+
+def _complete(separator: Any) -> None:
+    """Fill in what the first release did not note of a fit."""
+    missing: dict[str, Any] = {"fingerprints_": np.zeros(0, np.int64)}
+    if isinstance(separator, SupervisedNMFSeparator):
+        missing["usual_rms_"] = [0.0] * len(separator.sources_)
+        missing["normalization_"] = separator.normalization
+    else:
+        missing["start_parameters_"] = {k: getattr(separator, k) for k in START_PARAMETERS}
+        missing |= {"n_held_out_": 32, "interrupted_": False}
+    vars(separator).update(missing | vars(separator))
+
+
+def model_digest(separator: BaseSeparator) -> str:
+    """Return text that two separators share only if they give the same output."""
+    arrays: list[np.ndarray] = []
+    try:
+        total = hashlib.sha256(json.dumps(_encode(separator, arrays)).encode())
+    except ValueError:  # a user's own class, whose outputs are then never taken for current
+        return secrets.token_hex(32)
+    for array in arrays:
+        total.update(array.tobytes())
+    return total.hexdigest()
 
 
 def _read_array(archive: zipfile.ZipFile, name: str) -> np.ndarray:
@@ -157,11 +185,20 @@ def save_model(model: Any, path: PathLike, *, overwrite: bool = True) -> None:
     if sum(array.nbytes + 256 for array in arrays) + len(text) > MAX_BYTES:
         raise ValueError(f"The model is larger than the 1 GiB that load_model opens. {_ELSEWHERE}")
     refuse_overwriting([Path(path)], overwrite=overwrite)
-    with atomic(Path(path), overwrite=overwrite) as (part,), zipfile.ZipFile(part, "w") as archive:
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w") as archive:
         archive.writestr(_HEADER, text)
         for index, array in enumerate(arrays):
             with archive.open(f"{index}.npy", "w") as file:
                 np.lib.format.write_array(file, array, version=(1, 0), allow_pickle=False)
+    try:
+        _read(zipfile.ZipFile(content))
+    except ValueError as error:
+        raise ValueError(
+            f"The model was not saved, as it could not be loaded again: {error}"
+        ) from error
+    with atomic(Path(path), overwrite=overwrite) as (part,):
+        part.write_bytes(content.getbuffer())
 
 
 def _read(archive: zipfile.ZipFile) -> Any:

@@ -4,19 +4,20 @@ import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import chain, count
 from typing import Any
 
 import numpy as np
 
-from .._clips.mixing import check_ratios
-from .._clips.validation import holds_sources, source_index
+from .._audio.mixing import check_ratios
+from .._audio.validation import holds_sources, source_index
 from .._estimators.composition import find_separator
 from .._estimators.trials import Trial, mean_score, run_trial
 from .._measures.bss import bss_eval, sdr, si_sdr
-from .._measures.perceptual import pesq, stoi
-from .._runtime.arrays import to_numpy
-from .._runtime.parameters import check_choice
-from .._runtime.threads import threads
+from .._measures.perceptual import pesq, pesq_package, stoi
+from .._utils.arrays import to_numpy
+from .._utils.parameters import check_choice
+from .._utils.threads import threads
 
 # Each name's function, and its place among that function's results if there are several.
 _METRICS: dict[str, tuple[Callable[..., Any], int | None]] = {
@@ -32,6 +33,7 @@ _METRICS: dict[str, tuple[Callable[..., Any], int | None]] = {
 }
 _OURS = (sdr, si_sdr, bss_eval, stoi, pesq)
 _CUSTOM_FLOOR = -1e12
+TAKEN = ("tmr_db", "clip", "source", "leakage")
 
 
 def _guarded(
@@ -63,6 +65,11 @@ class Metric:
         if not callable(self.metric):
             check_choice(self.metric, "metric", tuple(_METRICS))
 
+    def check_extras(self) -> None:
+        """Refuse before the work a metric whose package is missing."""
+        if self.metric is pesq or str(self.metric).startswith("pesq"):
+            pesq_package()
+
     def measure(self, trial: Trial, rate: int | None, done: dict[Any, np.ndarray]) -> np.ndarray:
         """Return (n_clips, n_sources) scores; `done` shares one computation among its metrics."""
         function, part = (self.metric, None) if callable(self.metric) else _METRICS[self.metric]
@@ -83,7 +90,12 @@ class Metric:
         if key not in done:
             with threads(like=trial.mixtures[0]):
                 done[key] = trial.measure(bound)
-        return done[key] if part is None else done[key][:, part]
+        scores = done[key] if part is None else done[key][:, part]
+        if self.sign < 0:  # a failed estimate's floor must not become the best score
+            estimates = [to_numpy(own) for own in trial.estimates]
+            answered = [own.any(axis=1) & np.isfinite(own).all(axis=1) for own in estimates]
+            return np.where(np.array(answered) | np.isnan(scores), -scores, self.floor)
+        return scores
 
 
 def named_metrics(metrics: Any, options: dict[str, Any]) -> dict[str, Metric]:
@@ -91,7 +103,15 @@ def named_metrics(metrics: Any, options: dict[str, Any]) -> dict[str, Metric]:
     if isinstance(metrics, str) or callable(metrics):
         metrics = [metrics]
     if not isinstance(metrics, Mapping):
-        metrics = {getattr(metric, "__name__", str(metric)): metric for metric in metrics}
+        listed, metrics = metrics, {}
+        for metric in listed:
+            name = getattr(metric, "__name__", str(metric))
+            names = chain([name], (f"{name}_{number}" for number in count(2)))
+            metrics[
+                next(n for n in names if n not in TAKEN and metrics.get(n, metric) == metric)
+            ] = metric
+    if taken := set(metrics) & set(TAKEN):
+        raise ValueError(f"A table has columns named {sorted(taken)} already; rename the metric.")
     return {name: Metric(metric, options) for name, metric in metrics.items()}
 
 
@@ -123,11 +143,14 @@ class Scorer:
 
     def __call__(self, estimator: Any, X: Any, y: Any) -> Any:
         names, _, rate = outputs_of(estimator, y)
-        column = slice(None) if self.source is None else source_index(self.source, names)
         metrics = self.metrics if isinstance(self.metrics, dict) else {"": self.metrics}
+        for metric in metrics.values():
+            metric.check_extras()
         scores: dict[str, list[np.ndarray]] = {name: [] for name in metrics}
         for _, trial in run_trials(estimator, X, y, self.tmr_db, self.source):
             done: dict[Any, np.ndarray] = {}
+            name = None if self.source is None else names[source_index(self.source, names)]
+            column = slice(None) if name is None else source_index(name, trial.names)
             for name, metric in metrics.items():
                 scores[name].append(metric.measure(trial, rate, done)[:, column])
         means = {name: mean_score(values) for name, values in scores.items()}
@@ -160,7 +183,7 @@ def make_separation_scorer(
     tmr_db : float or sequence of float, default=0.0
         The level or levels at which labelled clips are mixed.
     greater_is_better : bool, default=True
-        False negates your function, so that a search minimises it.
+        False negates the metric, so that a search minimises it.
     floor : float, default=-1e12
         The score where an estimate is silent or non-finite, or your function gives NaN.
     **options

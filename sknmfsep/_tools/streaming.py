@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from .._clips.validation import as_float, check_finite
+from .._audio.validation import as_float, check_samples
 from .._estimators.blocks import apply_masks
 from .._estimators.composition import sole_separator
-from .._runtime.arrays import to_numpy, window
-from .._runtime.threads import threads
+from .._utils.arrays import to_numpy, window
+from .._utils.threads import threads
 from ..frontends._levels import count_frames, stacking_reach
 
 
@@ -90,7 +90,7 @@ class StreamingSeparator:
             raise ValueError(
                 f"block has shape {samples.shape}, but a stream is mono; pass block.mean(axis=1)."
             )
-        check_finite(samples, "block")
+        check_samples(samples, "block")
         # A long block goes through in parts, so that memory stays bounded.
         parts = np.split(samples, range(2**17, len(samples), 2**17))
         return np.concatenate([self._advance(part) for part in parts], axis=1)

@@ -1,7 +1,7 @@
 """From files to clips, and from clips to mixtures."""
 
-from ._audio import load_audio
 from ._demo import load_demo_speech
+from ._files import load_audio
 from ._folders import load_sources
 from ._labels import load_labeled_audio
 from ._mixtures import make_mixtures

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ._audio import load_audio
 from ._bunch import interleaved, unpacked
+from ._files import load_audio
 
 _FOLDER = Path(__file__).parent / "demo"
 _RATE, _CLIP = 16000, 64000

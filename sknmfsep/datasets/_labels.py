@@ -6,9 +6,9 @@ from collections import Counter, defaultdict
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from .._runtime.files import PathLike, read_text
-from ._audio import load_audio
+from .._utils.files import PathLike, read_text
 from ._bunch import interleaved, unpacked
+from ._files import load_audio
 
 _TIME = r'"?\s*(-?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d+)?)\s*"?'
 _LINE = re.compile(rf"{_TIME}\s+{_TIME}(?:\s+(.*))?")
@@ -24,7 +24,8 @@ class _Region(NamedTuple):
 
 
 def _name(text: str) -> str:
-    """Return a label without a spreadsheet's quotes or stray spaces."""
+    """Return a label without later columns, a spreadsheet's quotes or stray spaces."""
+    text = text.split("\t")[0].strip()
     if len(text) > 1 and text[0] == text[-1] == '"':
         text = text[1:-1].replace('""', '"')
     return unicodedata.normalize("NFC", " ".join(text.split()))
@@ -84,7 +85,12 @@ def _solo_stretches(regions: list[_Region], rate: int, length: int) -> list[tupl
 
 
 def load_labeled_audio(
-    audio: PathLike, labels: PathLike, *, sample_rate: int = 16000, return_X_y: bool = False
+    audio: PathLike,
+    labels: PathLike,
+    *,
+    sample_rate: int = 16000,
+    track: int | None = None,
+    return_X_y: bool = False,
 ) -> Any:
     """Cut clean clips from a recording, where its label file says that one source is alone.
 
@@ -99,6 +105,8 @@ def load_labeled_audio(
         A UTF-8 label file as Audacity exports it: start, end and source on each line.
     sample_rate : int, default=16000
         The rate to resample to.
+    track : int, default=None
+        The audio track to read, counted from 1. None means the file's default track.
     return_X_y : bool, default=False
         Whether to return only ``(data, target)``.
 
@@ -110,7 +118,7 @@ def load_labeled_audio(
     regions = _read_regions(labels)
     if not regions:
         raise ValueError(f"{labels} marks no region; label stretches of time, not points.")
-    waveform, rate = load_audio(audio, sample_rate)
+    waveform, rate = load_audio(audio, sample_rate, track=track)
     duration = len(waveform) / rate
     for region in regions:
         if region.stop > duration + _SLACK_SECONDS:

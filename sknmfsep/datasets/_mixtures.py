@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from .._clips.mixing import check_ratios, draw_pairs, mix
-from .._clips.validation import Clips, check_clips, check_labels, source_index
-from .._runtime.parameters import check_integer, check_seed
+from .._audio.mixing import check_ratios, draw_pairs, mix
+from .._audio.validation import Clips, check_clips, check_labels, source_index
+from .._utils.parameters import check_integer, check_seed
 
 
 def _check_pairs(pairs: Any, labels: np.ndarray, names: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ short inverse FFT. That drops the carrier, which neither a modulus nor a real ma
 
 import numpy as np
 
-from .._runtime.arrays import (
+from .._utils.arrays import (
     Array,
     by_device,
     cast,
@@ -17,7 +17,7 @@ from .._runtime.arrays import (
     take,
     window,
 )
-from .._runtime.threads import parallel_map
+from .._utils.threads import parallel_map
 from ._levels import count_frames, pad_with_means, upsample
 from ._plan import Group, Plan, plan_for, round_up
 from ._wavelets import Bank, bandwidth, gaussian

@@ -1,5 +1,7 @@
 """What every front end shares, and the little that a new one must add."""
 
+import inspect
+import sys
 from abc import ABC, abstractmethod
 from copy import copy as shallow_copy
 from typing import Any, Self
@@ -8,10 +10,10 @@ import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 
-from .._clips.validation import Clips, DeferredClip, check_clips
-from .._runtime.arrays import Array, by_device, copy, namespace, spans
-from .._runtime.parameters import UntabulatedOutput, check_integer
-from .._runtime.threads import parallel_map, threads
+from .._audio.validation import Clips, DeferredClip, check_clip_rates, check_clips
+from .._utils.arrays import Array, by_device, copy, namespace, spans
+from .._utils.parameters import UntabulatedOutput, check_rate
+from .._utils.threads import parallel_map, threads
 from ._cache import analyses
 from ._features import Features
 from ._levels import count_frames
@@ -46,6 +48,10 @@ class FrontEnd(UntabulatedOutput, TransformerMixin, BaseEstimator, ABC, auto_wra
     costly = False
     #: The features are magnitudes to this power.
     power: float = 1.0
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        # Otherwise set_output would try to make a data frame of a subclass's Features.
+        super().__init_subclass__(**{"auto_wrap_output_keys": None, **options})
 
     @abstractmethod
     def prepare(self) -> None:
@@ -119,7 +125,7 @@ class FrontEnd(UntabulatedOutput, TransformerMixin, BaseEstimator, ABC, auto_wra
         """
         if X is not None:
             clips_of(X)
-        check_integer(self.sample_rate, "sample_rate")
+        check_rate(self.sample_rate)
         self.prepare()
         return self
 
@@ -142,6 +148,7 @@ class FrontEnd(UntabulatedOutput, TransformerMixin, BaseEstimator, ABC, auto_wra
             demand are analysed on demand too.
         """
         clips, front_end = clips_of(X), self._prepared()
+        check_clip_rates(clips.items, front_end.sample_rate)
 
         def snapshot(clip: Array) -> tuple[Array, list[Array] | None]:
             if isinstance(clip, DeferredClip):
@@ -260,7 +267,9 @@ class FrontEnd(UntabulatedOutput, TransformerMixin, BaseEstimator, ABC, auto_wra
         """
         if cached and self.costly and isinstance(waveform, np.ndarray):
             return analyses.get(
-                self.signature(), waveform, lambda: self.analyse_clip(waveform, cached=False)
+                (type(self), self.signature()),
+                waveform,
+                lambda: self.analyse_clip(waveform, cached=False),
             )
         blocks = self.blocks(waveform, self.reach_)
 
@@ -287,7 +296,9 @@ class FrontEnd(UntabulatedOutput, TransformerMixin, BaseEstimator, ABC, auto_wra
             The class and its settings.
         """
         settings = {key: value for key, value in self.settings().items() if key != "n_jobs"}
-        return f"{type(self).__name__}({', '.join(f'{k}={v!r}' for k, v in settings.items())})"
+        with np.printoptions(threshold=sys.maxsize, floatmode="unique"):
+            listed = ", ".join(f"{name}={value!r}" for name, value in settings.items())
+        return f"{type(self).__name__}({listed})"
 
     def settings(self) -> dict[str, Any]:
         """Return the parameters in force, with defaults filled in.
@@ -298,6 +309,27 @@ class FrontEnd(UntabulatedOutput, TransformerMixin, BaseEstimator, ABC, auto_wra
             By name.
         """
         return self.get_params()
+
+    def _added_parameters(self, base: type) -> dict[str, Any]:
+        """Return the parameters that a subclass has beyond those of `base`."""
+        known = inspect.signature(base).parameters if type(self) is not base else None
+        return {k: v for k, v in self.get_params().items() if k not in known} if known else {}
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Name each feature by its index and frequency.
+
+        Parameters
+        ----------
+        input_features : None
+            Ignored.
+
+        Returns
+        -------
+        names : ndarray of str
+            Such as ``64_1000Hz``.
+        """
+        frequencies = self._prepared().frequencies_
+        return np.array([f"{i}_{value:.0f}Hz" for i, value in enumerate(frequencies)], dtype=object)
 
     def check_same(self, other: "FrontEnd") -> None:
         """Refuse features from another front end.

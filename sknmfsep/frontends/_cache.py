@@ -1,11 +1,12 @@
 """A bounded store of analyses, so that a search does not repeat them for every candidate."""
 
 import hashlib
-import threading
 from collections import OrderedDict
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 
 import numpy as np
+
+from .._utils.state import process_lock
 
 MAX_BYTES = 256 * 2**20
 
@@ -19,12 +20,12 @@ class AnalysisCache:
     """Keeps the most recently used analyses, found by the front end and the samples."""
 
     def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._entries: OrderedDict[tuple[str, bytes], list[np.ndarray]] = OrderedDict()
+        self._lock = process_lock()
+        self._entries: OrderedDict[tuple[Hashable, bytes], list[np.ndarray]] = OrderedDict()
         self.n_bytes = 0
 
     def get(
-        self, signature: str, waveform: np.ndarray, analyse: Callable[[], list[np.ndarray]]
+        self, signature: Hashable, waveform: np.ndarray, analyse: Callable[[], list[np.ndarray]]
     ) -> list[np.ndarray]:
         """Return the stored analysis of `waveform`, making it if there is none."""
         key = signature, digest(waveform)

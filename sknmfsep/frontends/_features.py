@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._clips.validation import Clips, DeferredClip, load
-from .._runtime.arrays import Array, namespace, to_numpy
+from .._audio.validation import Clips, DeferredClip, load
+from .._utils.arrays import Array, namespace, to_numpy
 from ._levels import count_frames, stack_levels
 
 if TYPE_CHECKING:

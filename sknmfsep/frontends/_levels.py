@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .._runtime.arrays import Array, cast, extend, namespace, window
+from .._utils.arrays import Array, cast, extend, namespace, window
 
 
 def count_frames(n_samples: int, hop: int) -> int:

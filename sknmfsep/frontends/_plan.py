@@ -7,7 +7,7 @@ from itertools import count, groupby
 import numpy as np
 from scipy.fft import next_fast_len
 
-from .._runtime.arrays import spans
+from .._utils.arrays import spans
 from ._wavelets import WIDTH, Bank, Wavelet, bandwidth, gaussian
 
 # Second-order bands are never inverted, so they can be cut closer.

@@ -7,9 +7,9 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from .._clips.validation import check_clips
-from .._runtime.arrays import TINY, to_numpy
-from .._runtime.parameters import check_choice, check_number
+from .._audio.validation import check_clips
+from .._utils.arrays import TINY, to_numpy
+from .._utils.parameters import check_choice, check_number
 from ._features import Features
 from ._stft import STFTTransformer
 
@@ -108,9 +108,9 @@ class FramePooling(TransformerMixin, BaseEstimator):
         check_is_fitted(self)
         return np.array(
             [
-                f"{statistic}_{index}_{frequency:.0f}Hz"
+                f"{statistic}_{name}"
                 for statistic in self.statistics.split("_")
-                for index, frequency in enumerate(self.front_end_.frequencies_)
+                for name in self.front_end_.get_feature_names_out()
             ],
             dtype=object,
         )

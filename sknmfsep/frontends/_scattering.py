@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from .._runtime.arrays import Array
-from .._runtime.parameters import at_rate, check_choice, check_integer
+from .._utils.arrays import Array
+from .._utils.parameters import at_rate, check_choice, check_integer
 from . import _bands
 from ._base import FrontEnd
 from ._wavelets import Bank
@@ -98,8 +98,9 @@ class ScatteringTransformer(FrontEnd):
         if order == 2 and hops[1] % hops[0]:
             raise ValueError(f"The second hop_length must be a multiple of the first; got {hops}.")
         bank = Bank(J, Q, scales[:order], hops[:order])
-        if not bank.first or (order == 2 and not bank.paths.any()):
-            raise ValueError(f"J={J} is too small to give any wavelet of order {order}; raise it.")
+        # Too small a J leaves only the evenly spaced wavelets, far under the top octave.
+        if not bank.first or bank.first[0].xi < 0.25 or (order == 2 and not bank.paths.any()):
+            raise ValueError(f"J={J} is too small for Q={Q[0]} and max_order={order}; raise it.")
         first = np.array([wavelet.xi for wavelet in bank.first]) * self.sample_rate
         second = np.array([wavelet.xi for wavelet in bank.second]) * self.sample_rate
         bands, modulations = np.nonzero(bank.paths)
@@ -111,7 +112,8 @@ class ScatteringTransformer(FrontEnd):
     def settings(self) -> dict[str, Any]:
         bank = self.bank_
         rate = int(self.sample_rate)
-        return {"sample_rate": rate, "J": bank.J, "Q": bank.Q, "T": bank.scales, "hops": bank.hops}
+        own = {"sample_rate": rate, "J": bank.J, "Q": bank.Q, "T": bank.scales, "hops": bank.hops}
+        return own | self._added_parameters(ScatteringTransformer)
 
     def analyse(self, waveform: Array) -> list[Array]:
         return _bands.analyse(self.bank_, waveform)

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from scipy.signal import get_window
 
-from .._runtime.arrays import Array, cast, fft_namespace, full, namespace, power, window
-from .._runtime.parameters import at_rate, check_integer, check_number
+from .._utils.arrays import Array, cast, fft_namespace, full, namespace, power, window
+from .._utils.parameters import at_rate, check_integer, check_number
 from ._base import FrontEnd
 from ._levels import count_frames, pad_with_means
 
@@ -105,7 +105,7 @@ class STFTTransformer(FrontEnd):
             "hop_length": self.hop_lengths_[0],
             "window": self.window if isinstance(self.window, str) else tuple(self.window),
             "power": float(self.power),
-        }
+        } | self._added_parameters(STFTTransformer)
 
     def _spectra(self, waveform: Array, first: int, stop: int) -> tuple[Array, Array]:
         """Return the spectra of some frames without their weighted means, and those means."""

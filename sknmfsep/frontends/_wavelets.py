@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from .._runtime.state import borrowed_warnings
+from .._utils.state import borrowed_warnings
 
 # Gaussians end this many deviations from their centre, which is what makes the bands narrow.
 WIDTH = 4.0

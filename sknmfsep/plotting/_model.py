@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 
 from .._estimators.composition import require_separator, sole_separator
-from .._runtime.arrays import to_numpy
+from .._utils.arrays import to_numpy
 from ._base import RANGE_DB, decibels, frequency_axis, grid, image, plain
 
 

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._clips.validation import holds_sources
+from .._audio.validation import holds_sources
 from .._estimators.composition import require_separator
 from .._estimators.discriminative import DiscriminativeNMFSeparator
 from .._tools.evaluation import ScoreTable, evaluate

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from .._estimators.composition import require_separator
-from .._runtime.arrays import to_numpy
+from .._utils.arrays import to_numpy
 from ..frontends import STFTTransformer
 from ._base import RANGE_DB, decibels, frequency_axis, grid, image, needs_plot_extra, plain
 

@@ -1,9 +1,11 @@
 """Writing files whole or not at all, and keeping users' text harmless in names and tables."""
 
 import csv
+import io
 import os
 import re
 import secrets
+import tempfile
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -13,6 +15,63 @@ from typing import Any, TypeAlias
 PathLike: TypeAlias = str | os.PathLike[str]
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+class FileBytes:
+    """An open file's bytes, by slice. A memory map would count them as the process's memory."""
+
+    def __init__(self, file: Any) -> None:
+        self._file, self._size = file, file.seek(0, os.SEEK_END)
+
+    def __len__(self) -> int:
+        return self._size
+
+    def __getitem__(self, part: slice) -> bytes:
+        start, stop, _ = part.indices(self._size)
+        self._file.seek(start)
+        return self._file.read(max(stop - start, 0))
+
+    def find(self, marker: bytes, start: int) -> int:
+        """Return the first place of a marker from `start` on, or -1."""
+        for first in range(start, self._size, 2**20):
+            if (place := self[first : first + 2**20 + len(marker)].find(marker)) >= 0:
+                return first + place
+        return -1
+
+    def cursor(self, part: slice = slice(None)) -> "_Cursor":
+        """Return a part as a file of its own, which has no name to guess a format from."""
+        return _Cursor(self, *part.indices(self._size)[:2])
+
+
+class _Cursor(io.RawIOBase):
+    def __init__(self, data: FileBytes, start: int, stop: int) -> None:
+        self._data, self._start, self._size, self._position = data, start, stop - start, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def read(self, size: int = -1) -> bytes:
+        stop = self._size if size < 0 else min(self._position + size, self._size)
+        chunk = self._data[self._start + self._position : self._start + stop]
+        self._position += len(chunk)
+        return chunk
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        self._position = max(offset + (0, self._position, self._size)[whence], 0)
+        return self._position
+
+
+def refuse_unwritable(paths: Iterable[Path]) -> None:
+    """Find out before the work whether its outputs could be written."""
+    for path in paths:
+        folder = next(parent for parent in path.absolute().parents if os.path.lexists(parent))
+        try:
+            tempfile.TemporaryFile(dir=folder).close()
+        except OSError as error:
+            raise OSError(f"{path} cannot be written in {folder}: {error.strerror}.") from None
 
 
 def refuse_overwriting(
@@ -33,7 +92,7 @@ def refuse_collisions(paths: Sequence[Path], owners: Sequence[str]) -> None:
     """Refuse outputs whose names match on a file system that ignores case, or are too long."""
     seen: dict[str, str] = {}
     for path, owner in zip(paths, owners):
-        key = unicodedata.normalize("NFC", str(path.resolve())).casefold()
+        key = unicodedata.normalize("NFC", os.path.realpath(path)).casefold()
         if key in seen:
             raise ValueError(
                 f"{seen[key]} and {owner} would both be written to {path}; rename one."
@@ -76,7 +135,10 @@ def safe_name(label: object) -> str:
 
 
 def write_csv(path: PathLike, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    """Write a table atomically; text that a spreadsheet would run gets an apostrophe."""
+    """Write a table atomically; text that a spreadsheet would run gets an apostrophe.
+
+    Without the byte-order mark, Excel would not read the names as UTF-8.
+    """
 
     def cell(value: Any) -> Any:
         if isinstance(value, str) and value.lstrip(" ").startswith(_FORMULA_STARTS):
@@ -85,7 +147,7 @@ def write_csv(path: PathLike, header: Sequence[str], rows: Iterable[Sequence[Any
 
     with (
         atomic(Path(path)) as (temporary,),
-        temporary.open("w", newline="", encoding="utf-8", errors="replace") as file,
+        temporary.open("w", newline="", encoding="utf-8-sig", errors="replace") as file,
     ):
         csv.writer(file).writerows([cell(value) for value in row] for row in [header, *rows])
 

@@ -58,7 +58,18 @@ def move(array: Array, like: Array, dtype: Any = None) -> Array:
 
 def cast(array: Array, like: Array) -> Array:
     """Return `array` with the library, device and dtype of `like`."""
+    if isinstance(array, np.ndarray) and like.dtype == namespace(like).float32:
+        array = array.astype(np.float32, copy=False)  # before it meets a device with no float64
     return move(array, like, like.dtype)
+
+
+def has_float64(array: Array) -> bool:
+    """Tell whether the device of `array` can work in double precision; Apple's cannot."""
+    if isinstance(array, np.ndarray):
+        return True
+    return "float64" in namespace(array).__array_namespace_info__().dtypes(
+        device=compat.device(array)
+    )
 
 
 def full(shape: tuple[int, ...], value: float, like: Array) -> Array:

@@ -1,9 +1,10 @@
 """Threads over blocks, with BLAS on one thread each and its limit always put back."""
 
+import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from numbers import Integral
 from typing import Any, TypeVar
@@ -13,6 +14,7 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from .arrays import is_array, namespace
+from .state import process_lock
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -34,36 +36,55 @@ def _blas() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
 
 
-class _SharedLimit:
-    """Counts its holders, since overlapping `threadpool_limits` blocks restore the wrong limit."""
+def _blas_threads() -> list[int]:
+    return [library.num_threads for library in _blas().lib_controllers]
 
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._holders = 0
-        self._allowed = 1
-        self._limiter: Any = None
 
-    @contextmanager
-    def hold(self) -> Iterator[int]:
-        """Keep BLAS on one thread, and yield this holder's share of the threads it had."""
-        with self._lock:
-            if not self._holders:
-                libraries = _blas().lib_controllers
-                limits = [library.num_threads for library in libraries]
-                self._allowed = min(limits) if limits else joblib.cpu_count()
-                self._limiter = _blas().limit(limits=1)
-            self._holders += 1
-            share = max(1, self._allowed // self._holders)
+def _stated_threads() -> int:
+    """Apple's Accelerate cannot be asked, but joblib and Dask set this in their workers."""
+    stated = os.environ.get("OMP_NUM_THREADS", "")
+    return int(stated) if stated.isdigit() else joblib.cpu_count()
+
+
+_lock = process_lock()
+#: The threads that are inside `threads()`, each with the count that BLAS had before any was.
+_callers: dict[threading.Thread, int] = {}
+
+
+@contextmanager
+def _serial_blas() -> Iterator[None]:
+    """Hold BLAS at one thread, unless it is there already.
+
+    Only the thread that set a limit can lift it, and some libraries keep one for each thread. So
+    every thread asks for itself, and takes over when another's limit has ended.
+    """
+    with ExitStack() as stack:
+        with _lock:
+            if max(_blas_threads(), default=1) > 1:
+                stack.enter_context(_blas().limit(limits=1))
+                if max(_blas_threads()) > 1:  # a thread of the user's owns the limit
+                    stack.close()
         try:
-            yield share
+            yield
         finally:
-            with self._lock:
-                self._holders -= 1
-                if not self._holders:
-                    self._limiter.restore_original_limits()
+            with _lock:
+                stack.close()
 
 
-_limit = _SharedLimit()
+@contextmanager
+def _share_of_cores() -> Iterator[int]:
+    """Yield this caller's share of the threads that BLAS may use."""
+    with _lock:
+        others = [count for thread, count in _callers.items() if thread.is_alive()]
+        allowed = min(others or _blas_threads() or [_stated_threads()])
+        _callers[threading.current_thread()] = allowed
+    try:
+        yield max(1, allowed // (len(others) + 1))
+    finally:
+        with _lock:
+            del _callers[threading.current_thread()]
+
+
 _local = threading.local()
 
 
@@ -80,7 +101,7 @@ def threads(n_jobs: int | None = None, like: object = None) -> Iterator[None]:
         yield
         return
     _keep_freed_memory()
-    with _limit.hold() as allowed:
+    with _share_of_cores() as allowed, _serial_blas():
         count = n_jobs or (1 if is_array(like) and namespace(like) is not np else -1)
         count = max(1, allowed + 1 + count) if count < 0 else count
         with ThreadPoolExecutor(max(count - 1, 1)) as pool:
@@ -113,7 +134,8 @@ def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> l
                     index = waiting.pop()
                 except IndexError:
                     return
-                results[index] = function(items[index])
+                with _serial_blas():
+                    results[index] = function(items[index])
         finally:
             waiting.clear()  # after an error or Ctrl-C, the other threads stop too
             _local.count = outer

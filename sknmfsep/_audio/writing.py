@@ -1,5 +1,6 @@
 """Writing float WAV files of any size."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -7,17 +8,24 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._runtime.files import PathLike, atomic
+from .._utils.files import PathLike, atomic
 
 # RIFF counts bytes in 32 bits; this leaves room for the header.
 RIFF_BYTES = 2**32 - 2**16
 
 
+def _native(path: Path) -> str | bytes:
+    """soundfile refuses a name that is not UTF-8, unless it is given as bytes."""
+    return os.fsencode(path) if os.name == "posix" else str(path)
+
+
 class WavWriter:
     """Writes blocks of shape (n_samples, n_channels) to a temporary file, as WAV or RF64."""
 
-    def __init__(self, path: Path, final: Path, sample_rate: int, n_channels: int) -> None:
-        self._path, self._final = path, final
+    def __init__(
+        self, path: Path, final: Path, sample_rate: int, n_channels: int, comment: str = ""
+    ) -> None:
+        self._path, self._final, self._comment = path, final, comment
         self._rate, self._n_channels, self._count = sample_rate, n_channels, 0
         with self._errors():
             self._file = self._open("WAV")
@@ -25,9 +33,12 @@ class WavWriter:
     def _open(self, container: str) -> Any:
         import soundfile
 
-        return soundfile.SoundFile(
-            self._path, "w", self._rate, self._n_channels, "FLOAT", format=container
+        file = soundfile.SoundFile(
+            _native(self._path), "w", self._rate, self._n_channels, "FLOAT", format=container
         )
+        if self._comment:
+            file.comment = self._comment
+        return file
 
     @contextmanager
     def _errors(self) -> Iterator[None]:
@@ -49,7 +60,7 @@ class WavWriter:
         small = self._path.replace(self._path.with_suffix(".riff"))
         try:
             self._file = self._open("RF64")
-            for block in soundfile.blocks(small, 2**18, dtype="float32"):
+            for block in soundfile.blocks(_native(small), 2**18, dtype="float32"):
                 self._file.write(block)
         finally:
             small.unlink()

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._runtime.arrays import Array, full, move, namespace, to_numpy
+from .._utils.arrays import Array, full, move, namespace, to_numpy
 from .validation import load
 
 

@@ -8,14 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from .._runtime.arrays import Array, is_array, namespace, to_numpy
+from .._utils.arrays import Array, is_array, namespace, to_numpy
 
 # No microphone array in ordinary use has more channels, and no recording fewer samples.
 _MOST_CHANNELS, _FEWEST_SAMPLES = 8, 1000
+# Sums of samples must stay within float32.
+_LARGEST_SAMPLE = 1e30
 
 
 class DeferredClip(ABC):
     """A clip that is read when it is needed, and not kept."""
+
+    sample_rate: int
 
     @abstractmethod
     def read(self) -> np.ndarray:
@@ -56,11 +60,14 @@ class Clips:
 
 
 def as_float(audio: Any, name: str, *, keep_double: bool = False) -> Array:
-    """Return float32 samples; integer PCM is scaled to the range -1 to 1."""
+    """Return float32 samples; integer PCM of up to 32 bits is scaled to the range -1 to 1."""
+    if isinstance(audio, bytes | bytearray) or getattr(audio, "format", None) == "B":
+        raise ValueError(
+            f"{name} is raw bytes, whose sample format is not known; pass numpy.frombuffer("
+            f"{name}, 'int16'), or whichever type the samples have."
+        )
     if not is_array(audio):
         audio = np.asarray(audio)
-        if audio.dtype.kind == "i":  # Python's integers have no full scale
-            audio = audio.astype(float)
     if isinstance(audio, np.generic | np.ndarray):
         audio = np.asarray(audio)
         if audio.dtype.kind in "SU":
@@ -72,8 +79,8 @@ def as_float(audio: Any, name: str, *, keep_double: bool = False) -> Array:
     xp = namespace(audio)
     if xp.isdtype(audio.dtype, "complex floating"):
         raise ValueError(f"Complex data not supported: {name} must be a waveform, not a spectrum.")
-    if xp.isdtype(audio.dtype, "integral"):
-        limits = xp.iinfo(audio.dtype)
+    # No recorder writes 64 bits; that is the type of plain integers.
+    if xp.isdtype(audio.dtype, "integral") and (limits := xp.iinfo(audio.dtype)).bits < 64:
         half = 2.0 ** (limits.bits - 1)
         return (xp.astype(audio, xp.float32) - (half if limits.min == 0 else 0.0)) / half
     if getattr(audio, "requires_grad", False):
@@ -94,6 +101,20 @@ def check_finite(audio: Array, name: str) -> None:
         )
 
 
+def check_samples(audio: Array, name: str) -> None:
+    """Refuse samples that are not finite, or so large that no sum of them would be."""
+    xp = namespace(audio)
+    if (
+        0 not in audio.shape
+        and not max(float(xp.max(audio)), -float(xp.min(audio))) <= _LARGEST_SAMPLE
+    ):
+        check_finite(audio, name)
+        raise ValueError(
+            f"{name} has a sample beyond {_LARGEST_SAMPLE:g}, where full scale is 1; repair that "
+            "sample, or scale the audio down."
+        )
+
+
 def check_waveform(clip: Any, name: str) -> Array:
     """Return one non-empty, finite, mono clip in float32."""
     if isinstance(clip, DeferredClip):
@@ -106,17 +127,29 @@ def check_waveform(clip: Any, name: str) -> Array:
         )
     if clip.shape[0] == 0:
         raise ValueError(f"{name} is empty; remove it, as a clip needs at least one sample.")
-    check_finite(clip, name)
+    check_samples(clip, name)
     return clip
 
 
 def check_time_last(shape: tuple[int, ...], name: str) -> None:
     """Refuse the (n_samples, n_channels) layout of audio libraries."""
-    if len(shape) == 2 and shape[1] <= _MOST_CHANNELS and shape[0] >= _FEWEST_SAMPLES:
+    # Nothing else that has three axes or more ends in so few samples after so many sources.
+    most = _MOST_CHANNELS if len(shape) == 2 else 8 * _MOST_CHANNELS
+    if len(shape) >= 2 and shape[-1] <= most and shape[-2] >= _FEWEST_SAMPLES:
         raise ValueError(
-            f"{name} has shape {tuple(shape)}, which looks like (n_samples, n_channels), but time "
-            "must be the last axis. Pass [audio.mean(axis=1)] for one clip, or audio.T."
+            f"{name} has shape {tuple(shape)}, which ends like (n_samples, n_channels), but time "
+            "must be the last axis. Average the channels, or move them in front of time."
         )
+
+
+def check_clip_rates(clips: Sequence[Array], sample_rate: int) -> None:
+    """Refuse clips on disk that would be read at another rate than the model's."""
+    for clip in clips:
+        if isinstance(clip, DeferredClip) and clip.sample_rate != sample_rate:
+            raise ValueError(
+                f"The clips were loaded with sample_rate={clip.sample_rate}, but the model has "
+                f"{sample_rate}; give both the same rate."
+            )
 
 
 def is_ragged(values: Any) -> bool:
@@ -163,7 +196,7 @@ def check_clips(X: Any, name: str = "X") -> Clips:
             "of 1 is required. A clip needs at least one sample."
         )
     check_time_last(shape, name)
-    check_finite(array, name)
+    check_samples(array, name)
     return Clips(rows(array), True)
 
 
@@ -180,19 +213,30 @@ def _check_count(found: int, n_clips: int) -> None:
         raise ValueError(f"X has {n_clips} clips but y has {found} entries; give one a clip.")
 
 
+def text_of(name: bytes) -> str:
+    """Return a name in UTF-8 or, as older systems wrote them, in Windows' Western code page."""
+    try:
+        return name.decode()
+    except UnicodeDecodeError:
+        return name.decode("cp1252", "backslashreplace")
+
+
 def check_labels(y: Any, n_clips: int) -> np.ndarray:
     """Return one label a clip."""
-    labels = to_numpy(y)
+    # Among strings, NumPy would turn NaN into the word "nan".
+    labels = np.array(y, dtype=object) if isinstance(y, list | tuple) else to_numpy(y)
     if labels.ndim == 0:
         raise ValueError(f"y must hold one label a clip; got {y!r}.")
     labels = labels.reshape(-1)
     _check_count(len(labels), n_clips)
-    if any(label is None or label != label for label in labels.tolist()):
+    # pandas' NA is neither equal nor unequal to itself.
+    if any(label is None or str(label == label) != "True" for label in labels.tolist()):
         raise ValueError("y contains NaN or None; label every clip, or drop the unlabelled ones.")
-    if labels.dtype == object:
-        if len({isinstance(label, str) for label in labels}) > 1:
+    if labels.dtype.kind in "OS":
+        plain = [text_of(label) if isinstance(label, bytes) else label for label in labels.tolist()]
+        if len({isinstance(label, str) for label in plain}) > 1:
             raise ValueError("y mixes strings and numbers; use one kind of label.")
-        labels = np.asarray(labels.tolist())
+        labels = np.asarray(plain)
     if labels.dtype.kind == "f" and not np.isfinite(labels).all():
         raise ValueError("y contains infinity; use strings or integers as labels.")
     return labels
@@ -225,7 +269,7 @@ def check_sources(y: Any, mixtures: Sequence[Array]) -> list[Array]:
                 f"{name} has {sources.shape[0]} sources but y[0] has {checked[0].shape[0]}; "
                 "give zeros for a source that is absent."
             )
-        check_finite(sources, name)
+        check_samples(sources, name)
         checked.append(sources)
     return checked
 

@@ -6,11 +6,40 @@ from typing import Any, Self
 
 import numpy as np
 
+# Each limit lies above any real use, and keeps a slip from exhausting the memory or overflowing.
+LIMITS = {
+    "batch_size": 4096,
+    "context": 128,
+    "continuity": 10**6,
+    "filter_length": 8192,
+    "hop_length": 2**20,
+    "learning_rate": 100,
+    "length": 2**31,
+    "mask_power": 1000,
+    "n_components": 10_000,
+    "n_free_components": 1000,
+    "n_layers": 100,
+    "n_mixtures": 10**6,
+    "normalization": 10**6,
+    "power": 4,
+    "prior_size": 2048,
+    "source_weights": 10**9,
+    "sparsity": 10**6,
+    "T": 2**20,
+}
+LOWEST_RATE, HIGHEST_RATE = 200, 4_000_000
+
+
+def _check_limit(value: Any, name: str) -> None:
+    if value > LIMITS.get(name, value):
+        raise ValueError(f"{name} must be at most {LIMITS[name]:,}; got {value!r}.")
+
 
 def check_integer(value: Any, name: str, minimum: int = 1) -> int:
     """Return a parameter as an int, or say what it must be."""
     if not isinstance(value, Real) or not isfinite(value) or value % 1 or value < minimum:
         raise ValueError(f"{name} must be an integer of at least {minimum}; got {value!r}.")
+    _check_limit(value, name)
     return int(value)  # type: ignore[call-overload]
 
 
@@ -19,7 +48,18 @@ def check_number(value: Any, name: str, *, positive: bool = False) -> float:
     if not isinstance(value, Real) or not isfinite(value) or value < 0 or (positive and not value):
         kind = "positive" if positive else "non-negative"
         raise ValueError(f"{name} must be a {kind} number; got {value!r}.")
+    _check_limit(value, name)
     return float(value)
+
+
+def check_rate(value: Any, name: str = "sample_rate") -> int:
+    """Return a sample rate in Hz, or say what it must be."""
+    if not isinstance(value, Real) or value % 1 or not LOWEST_RATE <= float(value) <= HIGHEST_RATE:
+        raise ValueError(
+            f"{name} must be a whole number of Hz from {LOWEST_RATE} to {HIGHEST_RATE:,}, such as "
+            f"16000 for 16 kHz; got {value!r}."
+        )
+    return int(value)  # type: ignore[call-overload]
 
 
 def check_share(value: Any, name: str, *, positive: bool = False) -> float:

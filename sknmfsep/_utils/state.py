@@ -1,14 +1,27 @@
 """Calling libraries that change process-wide state, and putting it back."""
 
+import os
 import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 
+
+def process_lock() -> Any:
+    """Return a lock that a fork waits for, so that no child starts with it held for good."""
+    lock = threading.RLock()
+    if os.name == "posix":
+        os.register_at_fork(
+            before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release
+        )
+    return lock
+
+
 # Overlapping blocks would each restore what the other had changed.
-_lock = threading.RLock()
+_lock = process_lock()
 
 
 @contextmanager

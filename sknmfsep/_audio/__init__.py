@@ -1,0 +1,1 @@
+"""Checking, mixing, decoding and writing waveforms."""

@@ -1,1 +1,0 @@
-"""Validating and mixing waveforms."""

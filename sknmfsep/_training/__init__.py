@@ -1,0 +1,1 @@
+"""From clean clips to fitted stages: sampling, augmentation, the loop and held-out scores."""
