@@ -19,7 +19,8 @@ autodoc_typehints = "none"
 autodoc_default_options = {
     "members": True,
     "inherited-members": "TransformerMixin,BaseEstimator,_SetOutputMixin,_MetadataRequester,dict",
-    "exclude-members": "set_inverse_transform_request",
+    "exclude-members": "set_inverse_transform_request,set_score_request,analyse_block,"
+    "filter_block,clip_levels,block_levels,cache_key",
 }
 numpydoc_show_class_members = False
 

@@ -6,8 +6,8 @@ scorer takes ``(estimator, X, y)`` with either kind of `y`, and gives the mean.
 
 from ._measures.bss import bss_eval, sdr, si_sdr
 from ._measures.perceptual import pesq, stoi
-from ._tools.evaluation import ScoreTable, evaluate
-from ._tools.scoring import make_multimetric_scorer, make_separation_scorer
+from ._scoring.evaluation import ScoreTable, evaluate
+from ._scoring.scorers import make_multimetric_scorer, make_separation_scorer
 
 sdr_scorer = make_separation_scorer("sdr")
 sir_scorer = make_separation_scorer("sir")

@@ -103,4 +103,4 @@ def interrupt_at(step, stop, monkeypatch):
             signal.raise_signal(stop)
         return 1.0
 
-    monkeypatch.setattr("sknmfsep._estimators.training.schedule", interrupting)
+    monkeypatch.setattr("sknmfsep._training.loop.schedule", interrupting)

@@ -70,7 +70,13 @@ def by_rank(clips, labels, mixture):
         cells = []
         for model in models:
             seconds = timed(lambda m=model: m.predict([mixture]), 2)[0]
-            work = 4 * model.stages_[0].atoms.size * model.transform_max_iter * len(mixture) / 256
+            work = (
+                4
+                * model.model_.codebooks[0].atoms.size
+                * model.transform_max_iter
+                * len(mixture)
+                / 256
+            )
             cells.append(f"{len(mixture) / RATE / seconds:.0f} ({work / seconds / peak:.0%})")
         row("  predict, x real time (of peak)", cells)
 

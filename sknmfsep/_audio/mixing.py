@@ -1,21 +1,15 @@
-"""Levels, and mixtures made from clean clips."""
+"""Loudness, and mixtures made from clean clips."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from .._utils.arrays import Array, full, move, namespace, to_numpy
+from .._utils.arrays import Array, full, namespace
 from .validation import load
 
 
-def is_silent(clip: Array) -> bool:
-    """Tell whether a clip holds nothing but a constant."""
-    xp = namespace(clip)
-    return bool(xp.max(clip) == xp.min(clip))
-
-
-def level(clip: Array) -> float:
+def rms_of(clip: Array) -> float:
     """Return the root mean square about the mean, at any scale that float32 can hold."""
     xp = namespace(clip)
     peak = float(xp.max(clip)) - float(xp.min(clip))
@@ -39,13 +33,13 @@ def set_ratio(clips: Sequence[Array], target: int, tmr_db: float) -> Array:
 
     The target keeps its level, the others get equal shares, and silent clips stay silent.
     """
-    levels = [level(clip) for clip in clips]
-    n_maskers = sum(value > 0 for index, value in enumerate(levels) if index != target)
-    wanted = levels[target] * 10 ** (-tmr_db / 20) / max(n_maskers, 1) ** 0.5
+    values = [rms_of(clip) for clip in clips]
+    n_maskers = sum(value > 0 for index, value in enumerate(values) if index != target)
+    wanted = values[target] * 10 ** (-tmr_db / 20) / max(n_maskers, 1) ** 0.5
     return namespace(clips[0]).stack(
         [
             clip * (wanted / value) if index != target and value and wanted else clip
-            for index, (clip, value) in enumerate(zip(clips, levels))
+            for index, (clip, value) in enumerate(zip(clips, values))
         ]
     )
 
@@ -79,15 +73,8 @@ def mix(
 
 
 def check_ratios(tmr_db: Any) -> list[float]:
-    """Return one or more mixing levels in dB as a list."""
+    """Return one or more mixing ratios in dB as a list."""
     ratios = np.atleast_1d(np.asarray(tmr_db, dtype=float))
     if ratios.ndim != 1 or not ratios.size or not (np.abs(ratios) <= 200).all():
         raise ValueError(f"tmr_db must be one or more levels from -200 to 200 dB; got {tmr_db!r}.")
     return ratios.tolist()
-
-
-def change_speed(clip: Array, speed: float) -> Array:
-    """Play a clip faster or slower, which moves its pitch and formants alike."""
-    import soxr
-
-    return move(soxr.resample(to_numpy(clip), speed, 1, "QQ"), clip)

@@ -8,7 +8,7 @@ from scipy.ndimage import maximum_filter1d, minimum_filter1d
 
 from .._utils.arrays import Array, namespace, to_numpy
 from .._utils.parameters import at_rate
-from .mixing import level
+from .mixing import rms_of
 
 #: What lies this far under a clip's loud stretches is a pause.
 PAUSE_DB = 27
@@ -35,7 +35,7 @@ def without_pauses(clip: Array, sample_rate: int) -> Sound:
         start, stop = int(heard.argmax()), len(heard) - int(heard[::-1].argmax())
         if len(samples) - (stop - start) >= _MARGIN * size:
             clip, samples = clip[start:stop], samples[start:stop]
-    if not (rms := level(clip)) or len(samples) < 2 * size:
+    if not (rms := rms_of(clip)) or len(samples) < 2 * size:
         return Sound(clip, rms, False)
     frames = samples[: len(samples) // size * size].reshape(-1, size) / np.float32(rms)
     frames -= frames.mean(axis=1, keepdims=True)
@@ -54,7 +54,7 @@ def without_pauses(clip: Array, sample_rate: int) -> Sound:
     kept = ~maximum_filter1d(cores, _LONG_PAUSE) | maximum_filter1d(~quiet, 2 * _MARGIN + 1)
     edges = np.flatnonzero(np.diff(kept, prepend=False, append=False)) * size
     audio = namespace(clip).concat([clip[a:b] for a, b in edges.reshape(-1, 2).tolist()])
-    return Sound(audio, level(audio), steady)
+    return Sound(audio, rms_of(audio), steady)
 
 
 def fingerprint(clip: Array) -> int:

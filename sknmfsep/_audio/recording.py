@@ -239,7 +239,7 @@ class Recording:
         if name == "matroska,webm" and len(container.streams) == 1 and container.duration:
             return container.duration / 1e6 - start
         stated = name in ("flac", "wv", "aiff", "nistsphere", "avi") or "mp4" in name
-        stated = stated or (name == "ogg" and self._claims.whole)
+        stated = stated or (name == "ogg" and bool(self._claims.whole))
         if stream.duration and (stated or (name == "mp3" and mp3_frames(self._data))):
             begins = 0 if name in ("mp3", "flac", "ogg") else _seconds(stream, stream.start_time)
             return _seconds(stream, stream.duration) + max(begins - start, 0)

@@ -7,22 +7,22 @@ from pathlib import Path
 from typing import Any
 
 from .._estimators.composition import require_separator
-from .._pages.listening import key_path, write_listening_test
-from .._pages.ratings import summarize_ratings
-from .._pages.report import check_report_extras, write_report
-from .._tools.batches import expand, is_done
-from .._tools.demo import run_demo
-from .._tools.description import describe
-from .._tools.evaluation import tabulate, warn_if_trained_on
-from .._tools.files import output_paths, separate_file
-from .._tools.model_files import load_model, model_digest, save_model
-from .._tools.scoring import named_metrics, run_trials
-from .._tools.tuning import build_pipeline, tune
+from .._io.files import output_paths, separate_file
+from .._io.model_files import load_model, save_model
+from .._io.reruns import expand, is_done, model_digest
+from .._report.evaluation import check_report_extras, write_report
+from .._scoring.evaluation import tabulate, warn_if_trained_on
+from .._scoring.scorers import named_metrics, run_trials
 from .._utils.arrays import converter
 from .._utils.files import refuse_collisions, refuse_overwriting, refuse_unwritable
 from .._utils.parameters import check_rate
 from ..datasets import load_labeled_audio, load_sources
+from ..listening._page import key_path, write_listening_test
+from ..listening._ratings import summarize_ratings
+from .demo import run_demo
+from .description import describe
 from .errors import USER_ERRORS, complain, say
+from .tuning import build_pipeline, tune
 
 
 def _check_outputs(args: Namespace, *outputs: Path | None, inputs: Any = ()) -> None:

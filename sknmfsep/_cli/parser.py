@@ -24,30 +24,26 @@ def _divergence(text: str) -> str | float:
         return text
 
 
-def _add_model(parser: Any) -> None:
-    parser.add_argument("model", type=Path, help="a file from 'sknmfsep train' or save_model")
+def _add_model(add: Any) -> None:
+    add("model", type=Path, help="a file from 'sknmfsep train' or save_model")
 
 
-def _add_track(parser: Any) -> None:
-    parser.add_argument(
-        "--track", type=int, metavar="N", help="the audio track, from 1 (default: the file's own)"
-    )
+def _add_track(add: Any) -> None:
+    add("--track", type=int, metavar="N", help="the audio track, from 1 (default: the file's own)")
 
 
-def _add_clips(parser: Any) -> None:
-    _add_track(parser)
-    parser.add_argument(
+def _add_clips(add: Any) -> None:
+    _add_track(add)
+    add(
         "audio",
         type=Path,
         help="a folder with a subfolder of clean audio a source or, with --labels, a recording",
     )
-    parser.add_argument(
-        "--labels", type=Path, metavar="FILE", help="Audacity labels that say who is heard when"
-    )
+    add("--labels", type=Path, metavar="FILE", help="Audacity labels that say who is heard when")
 
 
-def _add_levels(parser: Any, default: list[float]) -> None:
-    parser.add_argument(
+def _add_levels(add: Any, default: list[float]) -> None:
+    add(
         "--tmr-db",
         type=float,
         nargs="+",
@@ -55,16 +51,15 @@ def _add_levels(parser: Any, default: list[float]) -> None:
         metavar="DB",
         help="levels of the target over the other sources (default: %(default)s)",
     )
-    parser.add_argument("--target", help="the source that the levels refer to (default: the first)")
+    add("--target", help="the source that the levels refer to (default: the first)")
 
 
-def _add_device(parser: Any) -> None:
-    parser.add_argument("--device", default="cpu", help="cpu, or a PyTorch device such as cuda")
+def _add_device(add: Any) -> None:
+    add("--device", default="cpu", help="cpu, or a PyTorch device such as cuda")
 
 
-def _add_train(parser: Any) -> None:
-    _add_clips(parser)
-    add = parser.add_argument
+def _add_train(add: Any) -> None:
+    _add_clips(add)
     add("-o", "--output", type=Path, default="model.npz", help="the model (default: %(default)s)")
     add("--front-end", choices=["stft", "scattering"], default="stft", help="(default: stft)")
     add("--sample-rate", type=int, default=16000, metavar="HZ", help="the model's (default: 16000)")
@@ -85,7 +80,7 @@ def _add_train(parser: Any) -> None:
     add("--max-iter", type=int, metavar="N", help="passes, or steps of discriminative training")
     add("--n-free-components", type=int, metavar="N", help="atoms for a source never heard; try 8")
     add("--seed", type=int, default=0, help="(default: 0)")
-    _add_device(parser)
+    _add_device(add)
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -100,36 +95,29 @@ def build_parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(dest="command", required=True, metavar="command")
 
     def command(name: str, summary: str, *, writes: bool = True) -> Any:
-        sub = commands.add_parser(
-            name, help=summary, description=f"{summary[0].upper()}{summary[1:]}."
-        )
+        sentence = f"{summary[0].upper()}{summary[1:]}."
+        add = commands.add_parser(name, help=summary, description=sentence).add_argument
         if writes:
-            sub.add_argument("-f", "--force", action="store_true", help="replace existing outputs")
-        return sub
+            add("-f", "--force", action="store_true", help="replace existing outputs")
+        return add
 
-    sub = command("demo", "train on two embedded voices, separate them and print the scores")
-    sub.add_argument(
-        "-o", "--output", type=Path, help="the folder for the audio (default: a new one)"
-    )
+    add = command("demo", "train on two embedded voices, separate them and print the scores")
+    add("-o", "--output", type=Path, help="the folder for the audio (default: a new one)")
 
     _add_train(command("train", "learn a model from clean recordings of each source"))
 
-    sub = command("separate", "write one WAV file a source for each recording")
-    _add_model(sub)
-    sub.add_argument(
-        "recordings", type=Path, nargs="+", help="audio files, folders of them, or patterns"
-    )
-    _add_track(sub)
-    sub.add_argument(
-        "-o", "--output", type=Path, help="the folder (default: beside each recording)"
-    )
-    _add_device(sub)
+    add = command("separate", "write one WAV file a source for each recording")
+    _add_model(add)
+    add("recordings", type=Path, nargs="+", help="audio files, folders of them, or patterns")
+    _add_track(add)
+    add("-o", "--output", type=Path, help="the folder (default: beside each recording)")
+    _add_device(add)
 
-    sub = command("evaluate", "mix held-out recordings, separate them and print the scores")
-    _add_model(sub)
-    _add_clips(sub)
-    _add_levels(sub, [0])
-    sub.add_argument(
+    add = command("evaluate", "mix held-out recordings, separate them and print the scores")
+    _add_model(add)
+    _add_clips(add)
+    _add_levels(add, [0])
+    add(
         "--metrics",
         nargs="+",
         choices=_METRICS,
@@ -137,24 +125,22 @@ def build_parser() -> argparse.ArgumentParser:
         metavar="NAME",
         help=f"of {', '.join(_METRICS)} (default: sdr sir sar stoi)",
     )
-    sub.add_argument("--csv", type=Path, metavar="FILE", help="write every score")
-    sub.add_argument(
-        "--report", type=Path, metavar="FILE", help="write a page with audio and plots"
-    )
-    _add_device(sub)
+    add("--csv", type=Path, metavar="FILE", help="write every score")
+    add("--report", type=Path, metavar="FILE", help="write a page with audio and plots")
+    _add_device(add)
 
     _add_model(command("info", "describe a saved model", writes=False))
 
-    sub = command("listen", "write a blind listening test as one page, and its key")
-    _add_model(sub)
-    _add_clips(sub)
-    _add_levels(sub, [-10, -5, 0, 5, 10])
-    sub.add_argument("-o", "--output", type=Path, default="listening.html", help="the page")
-    sub.add_argument("--n-mixtures", type=int, default=2, metavar="N", help="a level (default: 2)")
-    sub.add_argument("--seed", type=int, help="(default: random)")
+    add = command("listen", "write a blind listening test as one page, and its key")
+    _add_model(add)
+    _add_clips(add)
+    _add_levels(add, [-10, -5, 0, 5, 10])
+    add("-o", "--output", type=Path, default="listening.html", help="the page")
+    add("--n-mixtures", type=int, default=2, metavar="N", help="a level (default: 2)")
+    add("--seed", type=int, help="(default: random)")
 
-    sub = command("mos", "turn listeners' CSV files into mean opinion scores")
-    sub.add_argument("key", type=Path, help="the .key.json file from 'sknmfsep listen'")
-    sub.add_argument("ratings", type=Path, nargs="+", help="the files that listeners saved")
-    sub.add_argument("--csv", type=Path, metavar="FILE", help="write the table")
+    add = command("mos", "turn listeners' CSV files into mean opinion scores")
+    add("key", type=Path, help="the .key.json file from 'sknmfsep listen'")
+    add("ratings", type=Path, nargs="+", help="the files that listeners saved")
+    add("--csv", type=Path, metavar="FILE", help="write the table")
     return parser

@@ -1,1 +1,1 @@
-"""The separators and the other scikit-learn estimators, with the models they store."""
+"""Estimators, which validate, delegate and store."""

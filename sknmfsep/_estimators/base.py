@@ -1,16 +1,16 @@
-"""What both separators share: taking input, and separating with a fitted model."""
+"""What all separators share: taking input, and separating with a fitted stage."""
 
 import warnings
 from collections.abc import Callable
-from itertools import compress
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from .._audio.blocks import Signal
 from .._audio.validation import (
+    Clips,
     check_clip_rates,
     check_clips,
     check_labels,
@@ -19,39 +19,36 @@ from .._audio.validation import (
     load,
 )
 from .._measures.bss import sdr
+from .._stages.base import separate_signal
+from .._training.trials import FOLD_ADVICE, mean_score, run_trial
 from .._utils.arrays import Array, full, namespace
 from .._utils.parameters import UntabulatedOutput
 from .._utils.threads import parallel_map, threads
-from ..frontends import Features, FrontEnd, STFTTransformer
-from .blocks import framewise, separate_clip
-from .mask_model import MaskModel
-from .sampling import Clip
-from .trials import FOLD_ADVICE, mean_score, run_trial
+from ..frontends import Features, STFTTransformer
+from ..frontends._analyser import Analyser
 
 
-class BaseSeparator(UntabulatedOutput, TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
-    """Separation, for any estimator that can give a `MaskModel`."""
+class BaseSeparator(UntabulatedOutput):
+    """Separation, for any estimator that stores a fitted stage as `model_`."""
 
+    #: The fitted attributes that a model file holds.
+    _saved: ClassVar[tuple[str, ...]] = ("sources", "model", "fingerprints")
     sample_rate: int | None
     n_jobs: int | None
-    front_end_: FrontEnd
+    model_: Any
+    _fit: Callable[..., Any]
     sources_: np.ndarray
     fingerprints_: np.ndarray
 
-    def mask_model(self) -> MaskModel:
-        """Return the fitted model, as files and streams use it.
-
-        Returns
-        -------
-        model : MaskModel
-            Maps a block's features to masks.
-        """
-        raise NotImplementedError
+    @property
+    def front_end_(self) -> Analyser:
+        """The front end that was used."""
+        return self.model_.front_end
 
     @property
     def sample_rate_(self) -> int:
         """The rate of the audio that the separator was fitted on."""
-        return int(self.front_end_.sample_rate)
+        return self.model_.sample_rate
 
     @property
     def output_names_(self) -> list[Any]:
@@ -60,19 +57,26 @@ class BaseSeparator(UntabulatedOutput, TransformerMixin, BaseEstimator, auto_wra
         free = "other"
         while free in names:
             free += "_"
-        return names + [free] * (self.mask_model().n_outputs - len(names))
+        return names + [free] * (self.model_.n_outputs - len(names))
 
-    @property
-    def components_(self) -> Array:
-        """Every source's atoms, stacked."""
-        return self.mask_model().components()[0]
+    def fit(self, X: Any, y: Any) -> Self:
+        """Learn the sources.
 
-    @property
-    def component_sources_(self) -> np.ndarray:
-        """The source of each atom."""
-        return np.repeat(self.sources_, self.mask_model().sizes)
+        Parameters
+        ----------
+        X : Features, array of shape (n_clips, n_samples), or list of 1-D arrays
+            Clean clips, or mixtures.
+        y : array of shape (n_clips,) or (n_clips, n_sources, n_samples), or list of 2-D arrays
+            The label of each clean clip, or the sources of each mixture.
 
-    def _features(self, X: Any, fitted: FrontEnd | None) -> Features:
+        Returns
+        -------
+        self : estimator
+            The fitted separator.
+        """
+        return self._fit(X, y)
+
+    def _features(self, X: Any, fitted: Analyser | None) -> Features:
         """Return the input with its front end; waveforms are analysed later, block by block."""
         if fitted is not None and self.sample_rate not in (None, fitted.sample_rate):
             raise ValueError(
@@ -99,42 +103,39 @@ class BaseSeparator(UntabulatedOutput, TransformerMixin, BaseEstimator, auto_wra
         return X
 
     @staticmethod
-    def _training_clips(features: Features, y: Any) -> tuple[np.ndarray, list[list[Clip]]]:
-        """Return the source names, and each one's clean clips with any levels at hand."""
-        waveforms = features.clips.items
+    def _clips_by_source(features: Features, y: Any) -> dict[Any, Features]:
+        """Return each source's clean clips, in the order of the sorted labels."""
         if y is None:
             raise ValueError(
                 "Training requires y to be passed, but the target y is None; give a label for "
                 "each clean clip, or the sources of each mixture."
             )
         if holds_sources(y):
-            groups = check_sources(y, waveforms)
-            count = groups[0].shape[0]
-            return np.arange(count), [[Clip(group[i, :]) for group in groups] for i in range(count)]
-        labels = check_labels(y, len(waveforms))
-        clips = [Clip(waveform, features.stored_levels(i)) for i, waveform in enumerate(waveforms)]
-        names = np.unique(labels)
-        return names, [list(compress(clips, labels == name)) for name in names]
+            groups = check_sources(y, features.clips.items)
+            rows = ([group[i, :] for group in groups] for i in range(groups[0].shape[0]))
+            return {
+                i: Features(Clips(own, False), features.front_end) for i, own in enumerate(rows)
+            }
+        labels = check_labels(y, len(features))
+        return {name: features[labels == name] for name in np.unique(labels).tolist()}
 
     def _map_clips(
-        self, features: Features, function: Callable[[MaskModel, Clip, int], Array]
+        self, features: Features, function: Callable[[Signal, int], Array]
     ) -> list[Array]:
-        model = self.mask_model()
-
         def apply(index: int) -> Array:
-            clip = Clip(load(features.clips.items[index]), features.stored_levels(index))
-            return function(model, clip, index)
+            audio = load(features.clips.items[index])[None, :]
+            return function(Signal(audio, features.levels[index]), index)
 
         with threads(self.n_jobs, features.clips.items[0]):
             return parallel_map(apply, range(len(features)))
 
     def _fitted_features(self, X: Any) -> Features:
-        check_is_fitted(self, "front_end_")
-        require_sources(np.array(self.output_names_), 2)
+        check_is_fitted(self, "sources_")
+        require_sources(self.output_names_, 2)
         return self._features(X, self.front_end_)
 
     def transform(self, X: Any) -> Array | list[Array]:
-        """Separate mixtures.
+        """Separate mixtures; `predict` and `transform` are the same.
 
         Parameters
         ----------
@@ -146,73 +147,23 @@ class BaseSeparator(UntabulatedOutput, TransformerMixin, BaseEstimator, auto_wra
         estimates : array of shape (n_clips, n_sources, n_samples), or list of 2-D arrays
             Audio in float32, in the order of `output_names_`; a list for a list.
         """
-        features = self._fitted_features(X)
+        features, stage = self._fitted_features(X), self.model_
         if not features.clips.stacked:
-            return self._map_clips(features, lambda model, clip, _: separate_clip(model, clip))
+            return self._map_clips(features, lambda clip, _: separate_signal(stage, clip)[:, 0, :])
         first = features.clips.items[0]
-        out = full((len(features), self.mask_model().n_outputs, first.shape[0]), 0.0, first)
-        self._map_clips(features, lambda model, clip, i: separate_clip(model, clip, out[i, ...]))
-        return out
+        out = full((len(features), stage.n_outputs, 1, first.shape[0]), 0.0, first)
+        self._map_clips(features, lambda clip, i: separate_signal(stage, clip, out[i, ...]))
+        return out[:, :, 0, :]
 
-    def predict(self, X: Any) -> Array | list[Array]:
-        """Separate mixtures; the same as `transform`.
-
-        Parameters
-        ----------
-        X : Features, array of shape (n_clips, n_samples), or list of 1-D arrays
-            The mixtures.
-
-        Returns
-        -------
-        estimates : array of shape (n_clips, n_sources, n_samples), or list of 2-D arrays
-            Audio.
-        """
-        return self.transform(X)
-
-    def _framewise(self, X: Any, compute: Callable[[MaskModel, list[Array]], Array]) -> Any:
-        features = self._fitted_features(X)
-        results = self._map_clips(features, lambda model, clip, _: framewise(model, clip, compute))
-        return features.clips.pack(results)
-
-    def activations(self, X: Any) -> Array | list[Array]:
-        """Return how strongly each atom sounds in each frame.
-
-        Parameters
-        ----------
-        X : Features, array of shape (n_clips, n_samples), or list of 1-D arrays
-            The mixtures.
-
-        Returns
-        -------
-        activations : array of shape (n_clips, n_frames, n_atoms), or list of 2-D arrays
-            Columns follow the rows of `components_`, then any free atoms.
-        """
-        return self._framewise(X, lambda model, levels: model.activations(levels))
-
-    def masks(self, X: Any) -> Array | list[Array]:
-        """Return the gains that split each mixture.
-
-        Parameters
-        ----------
-        X : Features, array of shape (n_clips, n_samples), or list of 1-D arrays
-            The mixtures.
-
-        Returns
-        -------
-        masks : array of shape (n_clips, n_sources, n_frames, n_features), or list of 3-D arrays
-            On the front end's first level.
-        """
-        return self._framewise(X, lambda model, levels: model.masks(levels))
+    predict = transform
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the mean SDR in dB.
 
         Parameters
         ----------
-        X : Features, array of shape (n_clips, n_samples), or list of 1-D arrays
-            Mixtures, or clean clips, which are then mixed at equal levels.
-        y : sources or labels
-            As for `fit`.
+        X, y
+            As for `fit`. Clean clips are mixed at equal levels.
         sample_weight : array of shape (n_clips,), default=None
             The weight of each clip's scores.
 
@@ -221,7 +172,7 @@ class BaseSeparator(UntabulatedOutput, TransformerMixin, BaseEstimator, auto_wra
         score : float
             Over clips and sources, silent references left out.
         """
-        check_is_fitted(self, "front_end_")
+        check_is_fitted(self, "sources_")
         trial = run_trial(self.predict, self.output_names_, len(self.sources_), X, y)
         with threads(self.n_jobs, trial.mixtures[0]):
             return mean_score(trial.measure(sdr), trial.weights(sample_weight))
@@ -229,7 +180,6 @@ class BaseSeparator(UntabulatedOutput, TransformerMixin, BaseEstimator, auto_wra
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
-        tags.transformer_tags.preserves_dtype = ["float32"]
         return tags
 
 
@@ -244,11 +194,11 @@ def _warn_if_not_audio(clips: list[Array]) -> None:
         )
 
 
-def require_sources(names: np.ndarray, minimum: int) -> None:
+def require_sources(names: list[Any], minimum: int) -> None:
     """Refuse training data with too few sources."""
     if len(names) < minimum:
         raise ValueError(
-            f"The training clips hold one class of source, {names.tolist()}, but separation needs "
+            f"The training clips hold one class of source, {names}, but separation needs "
             f"two. {FOLD_ADVICE} To separate one known source from unknown ones, use "
             "SupervisedNMFSeparator(n_free_components=8)."
         )

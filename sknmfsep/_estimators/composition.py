@@ -30,7 +30,7 @@ def find_separator(model: Any) -> BaseSeparator | None:
     steps = flatten(model)
     if not steps or not isinstance(steps[-1], BaseSeparator):
         return None
-    check_is_fitted(steps[-1], "front_end_")
+    check_is_fitted(steps[-1], "sources_")
     return steps[-1]
 
 

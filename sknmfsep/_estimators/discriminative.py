@@ -2,41 +2,33 @@
 
 import warnings
 from copy import deepcopy
-from dataclasses import replace
-from typing import Any, Self
+from dataclasses import KW_ONLY, dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from .._audio.mixing import check_ratios
-from .._audio.validation import Clips, DeferredClip
+from .._audio.validation import DeferredClip
 from .._nmf.divergence import Divergence
-from .._nmf.unrolled import Network, initial_parameters
 from .._nmf.updates import Objective
-from .._training.screening import Screening, SourceAudio
-from .._utils.arrays import Array, cast
-from .._utils.parameters import check_integer, check_number, check_seed, check_share
-from .._utils.threads import parallel_map, threads
-from ..frontends import Features, FrontEnd
-from .base import BaseSeparator, require_sources
-from .dictionaries import require_sound, setting
-from .draws import MixtureDraws, split_pieces
-from .sampling import Clip
-from .stage import Stage
-from .supervised import SupervisedNMFSeparator
-from .supervised_model import SupervisedModel
-from .training import held_out_score, train
-from .unrolled_model import UnrolledModel
+from .._stages.supervised import SupervisedStage
+from .._stages.unrolled import UnrolledStage
+from .._stages.views import View
+from .._training.batches import MixtureDraws
+from .._training.dictionaries import Recipe, setting
+from .._training.discriminative import hold_out, supervised_start, unroll
+from .._training.loop import FEWEST_FRAMES, Trained, train
+from .._utils.parameters import check_integer, check_number, check_seed
+from .._utils.threads import threads
+from .base import require_sources
+from .nmf import NMFSeparator
 
-_MOST_STEPS, _STEPS_A_SECOND = 3000, 17
-_HELD_OUT_BATCHES, _HELD_OUT_CLIPS = 12, 4
-# The parameters that shape only the start, so that a warm start cannot follow a change in them.
-START_PARAMETERS = "sparsity", "mask_power", "resolution", "random_state"
 # Held-out audio that is enough to overrule an earlier fit, in frames.
 _AMPLE_FRAMES = 128
-_START_STEPS, _START_POWER = 16, 2.0
 
 
-class DiscriminativeNMFSeparator(BaseSeparator):
+@dataclass(eq=False, repr=False)
+class DiscriminativeNMFSeparator(NMFSeparator):
     """Supervised NMF that goes on to train, through the mask, for separation itself.
 
     It starts from the dictionaries of :class:`SupervisedNMFSeparator`, and unrolls the activation
@@ -82,14 +74,10 @@ class DiscriminativeNMFSeparator(BaseSeparator):
         As in :class:`SupervisedNMFSeparator`.
     warm_start : bool, default=False
         Whether `fit` continues from the fitted model, for another `max_iter` steps.
-    sample_rate : int, default=None
-        None means that of the features, or 16000 for waveforms.
+    sample_rate, n_jobs, verbose
+        As in :class:`SupervisedNMFSeparator`.
     random_state : int or RandomState, default=None
         Seeds the start, the held-out audio and the mixtures.
-    n_jobs : int, default=None
-        Threads. None means as many as BLAS may use.
-    verbose : bool, default=False
-        Whether to show a progress bar.
 
     Attributes
     ----------
@@ -124,107 +112,123 @@ class DiscriminativeNMFSeparator(BaseSeparator):
     array([ 0, 10, 20])
     """
 
-    start_: Stage
-    seed_: int
-    start_parameters_: dict[str, Any]
-    n_held_out_: int
+    _saved = (
+        *NMFSeparator._saved,
+        *("start", "network", "seed", "start_parameters", "n_held_out", "interrupted", "n_iter"),
+        *("start_score", "best_step", "loss_curve", "validation_steps", "validation_scores"),
+    )
 
-    def __init__(
-        self,
-        n_components: Any = 64,
-        *,
-        divergence: str | float = "kullback-leibler",
-        sparsity: Any = 0.13,
-        mask_power: float = 1.5,
-        max_iter: int | None = None,
-        n_layers: int = 6,
-        prior_size: int = 96,
-        causal: bool = False,
-        source_weights: Any = None,
-        tmr_db: float | tuple[float, float] = (-10, 10),
-        speed_change: float = 0.12,
-        learning_rate: float = 0.003,
-        batch_size: int = 8,
-        validation_fraction: float = 0.06,
-        resolution: float | None = 32,
-        warm_start: bool = False,
-        sample_rate: int | None = None,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-    ) -> None:
-        self.n_components = n_components
-        self.divergence = divergence
-        self.sparsity = sparsity
-        self.mask_power = mask_power
-        self.max_iter = max_iter
-        self.n_layers = n_layers
-        self.prior_size = prior_size
-        self.causal = causal
-        self.source_weights = source_weights
-        self.tmr_db = tmr_db
-        self.speed_change = speed_change
-        self.learning_rate = learning_rate
-        self.batch_size = batch_size
-        self.validation_fraction = validation_fraction
-        self.resolution = resolution
-        self.warm_start = warm_start
-        self.sample_rate = sample_rate
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    n_components: Any = 64
+    _: KW_ONLY
+    divergence: str | float = "kullback-leibler"
+    sparsity: Any = 0.13
+    mask_power: float = 1.5
+    max_iter: int | None = None
+    n_layers: int = 6
+    prior_size: int = 96
+    causal: bool = False
+    source_weights: Any = None
+    tmr_db: float | tuple[float, float] = (-10, 10)
+    speed_change: float = 0.12
+    learning_rate: float = 0.003
+    batch_size: int = 8
+    validation_fraction: float = 0.06
+    resolution: float | None = 32
+    warm_start: bool = False
+    sample_rate: int | None = None
+    random_state: Any = None
+    n_jobs: int | None = None
+    verbose: bool = False
 
-    def fit(self, X: Any, y: Any) -> Self:
-        """Learn the dictionaries, and train them for separation.
+    if TYPE_CHECKING:
+        start_: SupervisedStage = field(init=False)
+        network_: UnrolledStage = field(init=False)
+        seed_: int = field(init=False)
+        n_held_out_: int = field(init=False)
+        n_iter_: int = field(init=False)
+        best_step_: int | None = field(init=False)
 
-        Parameters
-        ----------
-        X : Features, array of shape (n_clips, n_samples), or list of 1-D arrays
-            Clean clips, or mixtures.
-        y : array of shape (n_clips,) or (n_clips, n_sources, n_samples), or list of 2-D arrays
-            The label of each clean clip, or the sources of each mixture.
-
-        Returns
-        -------
-        self : DiscriminativeNMFSeparator
-            The fitted separator.
-        """
-        resume = self.warm_start and hasattr(self, "front_end_")
+    def _fit(self, X: Any, y: Any) -> Self:
+        resume = self.warm_start and hasattr(self, "sources_")
         features = self._features(X, self.front_end_ if resume else None)
-        front_end, (names, clips) = features.front_end, self._training_clips(features, y)
-        require_sources(names, 2)
+        front_end, clips = features.front_end, self._clips_by_source(features, y)
+        require_sources(list(clips), 2)
         self._check_parameters()
-        weights = self._weights(names.tolist())
+        weights, ratios = self._weights(list(clips)), check_ratios(self.tmr_db)
         if resume:
-            self._check_resumable(names)
+            self._check_resumable(list(clips))
         seed = self.seed_ if resume else check_seed(self.random_state)
-        first = clips[0][0].waveform
+        view = View.of(front_end, 0, features.n_levels, 1, self.resolution)
+        objective = Objective(Divergence.named(self.divergence))
+        first = features.clips.items[0]
         like = np.zeros(1, np.float32) if isinstance(first, DeferredClip) else first
         with threads(self.n_jobs, like):
-            training, held_out, screenings = self._split(front_end, names, clips, seed)
-            if resume:
-                start, network = self.start_, self.network_.like(like)
+            audio, held_out, prints = hold_out(clips, self.validation_fraction, seed)
+            n_held_out = min(map(len, held_out)) // front_end.hop_lengths_[0]
+            if not resume:
+                recipe = Recipe((view,), self.n_components, self.sparsity, objective, seed)
+                start = supervised_start(dict(zip(clips, audio)), front_end, recipe, like)
+                shape = int(self.n_layers), int(self.prior_size), bool(self.causal)
+                stage = unroll(start, *shape, self.mask_power, seed)
+            elif self.best_step_ is not None and n_held_out < min(self.n_held_out_, _AMPLE_FRAMES):
+                warnings.warn(
+                    "Too little audio is held out to judge further training, so the earlier model "
+                    "is kept; pass more audio, such as the earlier clips together with these.",
+                    stacklevel=2,
+                )
+                return self
             else:
-                start, network = self._start(front_end, names, training, seed, like)
-            ratios = check_ratios(self.tmr_db)
-            draws = MixtureDraws(
-                training,
-                front_end,
-                start.view,
-                weights,
-                (min(ratios), max(ratios)),
-                float(self.speed_change),
-                like,
+                start, stage = self.start_, self.network_
+            variety = (min(ratios), max(ratios)), float(self.speed_change)
+            trained = train(
+                stage.network.like(like),
+                MixtureDraws(audio, front_end, view, weights, *variety, like),
+                start,
+                held_out,
+                n_steps=self.max_iter,
+                batch_size=int(self.batch_size),
+                rate=float(self.learning_rate),
+                seed=(seed, self.n_iter_ if resume else 0),
+                verbose=bool(self.verbose),
             )
-            self._train(start, network, draws, held_out, seed, resume)
-        self.start_, self.seed_, self.sources_, self.front_end_ = start, seed, names, front_end
-        earlier = [self.fingerprints_] if resume else []
-        self.fingerprints_ = np.concatenate([*earlier, *(s.fingerprints for s in screenings)])
+        self.start_, self.network_ = start, replace(stage, network=trained.network)
+        self.seed_, self.sources_, self.n_held_out_ = seed, np.array(list(clips)), n_held_out
         self.start_parameters_ = self._start_parameters()
+        self.fingerprints_ = np.append(self.fingerprints_, prints) if resume else prints
+        self._store(trained, resume)
         return self
 
+    def _store(self, trained: Trained, resume: bool) -> None:
+        """Add a run to the curves, and keep its network if that beats the start."""
+        done, (steps, scores) = self.n_iter_ if resume else 0, map(np.array, zip(*trained.checks))
+        curves = {
+            "loss_curve_": trained.losses,
+            "validation_steps_": done + steps[int(resume) :],
+            "validation_scores_": scores[int(resume) :],
+        }
+        for name, values in curves.items():
+            setattr(self, name, np.append(getattr(self, name), values) if resume else values)
+        self.n_iter_, self.start_score_ = done + len(trained.losses), trained.start_score
+        self.interrupted_, judged = trained.interrupted, self.n_held_out_ >= FEWEST_FRAMES
+        if judged and trained.score > trained.start_score:
+            self.model_ = self.network_
+            if trained.step or not resume or self.best_step_ is None:
+                self.best_step_ = done + trained.step
+        else:
+            self.model_, self.best_step_ = self.start_, None
+            reason = "No step beat it" if judged else "Too little audio is held out to judge one"
+            warnings.warn(
+                f"Kept the supervised start and no discriminative step. {reason}; train on more "
+                "audio, or for more steps.",
+                stacklevel=3,
+            )
+        if trained.interrupted:
+            warnings.warn("Training was interrupted; the best step so far is kept.", stacklevel=3)
+
     def _start_parameters(self) -> dict[str, Any]:
-        values = {name: getattr(self, name) for name in START_PARAMETERS}
+        """Return what shapes only the start, so that a warm start cannot follow a change in it."""
+        names = "sparsity", "mask_power", "resolution", "random_state"
+        values = {name: getattr(self, name) for name in names}
         drawn = isinstance(self.random_state, np.random.RandomState | np.random.Generator)
         return deepcopy(values | {"random_state": None} if drawn else values)
 
@@ -235,20 +239,19 @@ class DiscriminativeNMFSeparator(BaseSeparator):
             check_integer(self.max_iter, "max_iter")
         check_number(self.learning_rate, "learning_rate", positive=True)
         check_number(self.mask_power, "mask_power", positive=True)
-        check_ratios(self.tmr_db)
-        check_share(self.speed_change, "speed_change")
-        check_share(self.validation_fraction, "validation_fraction", positive=True)
+        check_number(self.speed_change, "speed_change")
+        check_number(self.validation_fraction, "validation_fraction", positive=True)
 
-    def _check_resumable(self, names: np.ndarray) -> None:
-        network, sources = self.network_, self.sources_.tolist()
+    def _check_resumable(self, names: list[Any]) -> None:
+        network, sources = self.network_.network, self.sources_.tolist()
         fitted = {
-            "the sources": sources == names.tolist(),
+            "the sources": sources == names,
             "divergence": network.divergence == Divergence.named(self.divergence),
             "causal": network.causal == bool(self.causal),
-            "n_layers": len(network.dictionaries) == self.n_layers,
+            "n_layers": len(network.layers) == self.n_layers,
             "prior_size": network.parameters["prior_frames"].shape[1] == self.prior_size,
             "n_components": network.sizes
-            == tuple(setting(self.n_components, "n_components", name, 0) for name in sources),
+            == tuple(setting(self.n_components, "n_components", name) for name in sources),
         }
         fitted |= {k: v == self.start_parameters_[k] for k, v in self._start_parameters().items()}
         if changed := [name for name, same in fitted.items() if not same]:
@@ -262,132 +265,5 @@ class DiscriminativeNMFSeparator(BaseSeparator):
             if np.shape(given) != (len(names),):
                 raise ValueError(f"source_weights needs one value for each of {names}.")
             given = dict(zip(names, given))
-        values = (setting(given, "source_weights", name, 0) for name in names)
+        values = (setting(given, "source_weights", name) for name in names)
         return np.array([check_number(value, "source_weights", positive=True) for value in values])
-
-    def _split(
-        self, front_end: FrontEnd, names: np.ndarray, clips: list[list[Clip]], seed: int
-    ) -> tuple[list[np.ndarray], list[np.ndarray], tuple[Screening, ...]]:
-        rate, fraction = front_end.sample_rate, self.validation_fraction
-
-        def split(own: list[Clip]) -> Any:
-            audio = SourceAudio([clip.waveform for clip in own], rate)
-            return audio.screened(
-                lambda: split_pieces(audio, rate, fraction, np.random.default_rng(seed))
-            )
-
-        splits, screenings = zip(*parallel_map(split, clips))
-        for name, screening in zip(names.tolist(), screenings):
-            screening.warn(name)
-        require_sound([split if len(split[0]) else None for split in splits], names.tolist())
-        return [split[0] for split in splits], [split[1] for split in splits], screenings
-
-    def _start(
-        self,
-        front_end: FrontEnd,
-        names: np.ndarray,
-        audio: list[np.ndarray],
-        seed: int,
-        like: Array,
-    ) -> tuple[Stage, Network]:
-        """Return the supervised model, and the network that unrolls it."""
-        supervised = SupervisedNMFSeparator(
-            self.n_components,
-            divergence=self.divergence,
-            sparsity=self.sparsity,
-            resolution=self.resolution,
-            random_state=seed,
-        )
-        clips = Clips([cast(own, like) for own in audio], False)
-        (stage,) = supervised.fit(Features(clips, front_end), names).stages_
-        divergence = Divergence.named(self.divergence)
-        parameters = initial_parameters(
-            stage.atoms,
-            stage.penalty,
-            n_bands=stage.view.n_bands,
-            n_layers=int(self.n_layers),
-            width=int(self.prior_size),
-            step=1.5 * divergence.safe_exponent,
-            mask_power=self.mask_power / front_end.power,
-            rng=np.random.default_rng(seed),
-        )
-        return stage, Network(parameters, stage.sizes, divergence, bool(self.causal))
-
-    def _train(
-        self,
-        start: Stage,
-        network: Network,
-        draws: MixtureDraws,
-        held_out: list[np.ndarray],
-        seed: int,
-        resume: bool,
-    ) -> None:
-        front_end = draws.front_end
-        seconds = min(map(len, draws.audio)) / front_end.sample_rate
-        n_steps = int(self.max_iter or min(_MOST_STEPS, max(1, _STEPS_A_SECOND * seconds)))
-        done = self.n_iter_ if resume else 0
-        # Under a few frames of held-out audio say nothing, so the supervised model then stays.
-        n_held_out = min(map(len, held_out)) // front_end.hop_lengths_[0]
-        trusted = n_held_out >= 8
-        if (
-            resume
-            and self.best_step_ is not None
-            and n_held_out < min(self.n_held_out_, _AMPLE_FRAMES)
-        ):
-            warnings.warn(
-                "Too little audio is held out to judge further training, so the earlier model is "
-                "kept; pass more audio, such as the earlier clips together with these.",
-                stacklevel=3,
-            )
-            self.interrupted_: bool = False
-            return
-        self.n_held_out_ = n_held_out
-        checking = replace(draws, audio=held_out if trusted else draws.audio, speed_change=0.0)
-        batches = parallel_map(
-            lambda index: checking.batch(_HELD_OUT_CLIPS, np.random.default_rng([seed, index])),
-            range(_HELD_OUT_BATCHES if trusted else 1),
-        )
-        trained = train(
-            network,
-            draws,
-            batches,
-            n_steps=n_steps,
-            batch_size=int(self.batch_size),
-            rate=float(self.learning_rate),
-            seed=(seed, done),
-            verbose=bool(self.verbose),
-        )
-        supervised = _supervised_model(front_end, start, network.divergence)
-        self.start_score_ = held_out_score(supervised.band_masks, batches)
-        steps, scores = map(np.array, zip(*trained.checks))
-        if not (trusted and trained.score > self.start_score_):
-            self.best_step_: int | None = None
-            reason = "No step beat it" if trusted else "Too little audio is held out to judge one"
-            warnings.warn(
-                f"Kept the supervised start and no discriminative step. {reason}; train on more "
-                "audio, or for more steps.",
-                stacklevel=3,
-            )
-        elif trained.step or not resume or self.best_step_ is None:
-            self.best_step_ = done + trained.step
-        if resume:
-            self.loss_curve_: np.ndarray = np.append(self.loss_curve_, trained.losses)
-            self.validation_steps_: np.ndarray = np.append(self.validation_steps_, done + steps[1:])
-            self.validation_scores_: np.ndarray = np.append(self.validation_scores_, scores[1:])
-        else:
-            self.loss_curve_, self.validation_steps_ = trained.losses, steps
-            self.validation_scores_ = scores
-        self.network_: Network = trained.network
-        self.n_iter_: int = done + len(trained.losses)
-        self.interrupted_ = trained.interrupted
-        if trained.interrupted:
-            warnings.warn("Training was interrupted; the best step so far is kept.", stacklevel=3)
-
-    def mask_model(self) -> UnrolledModel | SupervisedModel:
-        if self.best_step_ is None:
-            return _supervised_model(self.front_end_, self.start_, self.network_.divergence)
-        return UnrolledModel(self.front_end_, self.start_.view, self.network_)
-
-
-def _supervised_model(front_end: FrontEnd, stage: Stage, divergence: Divergence) -> SupervisedModel:
-    return SupervisedModel(front_end, (stage,), Objective(divergence), _START_STEPS, _START_POWER)

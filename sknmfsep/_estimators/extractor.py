@@ -1,23 +1,22 @@
 """Separation as a step in the middle of a pipeline."""
 
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, TransformerMixin, clone
+from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
-from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._audio.validation import source_index
 from .._utils.arrays import Array, copy, is_array
 from .._utils.parameters import UntabulatedOutput
-from ..frontends._base import clips_of
+from ..frontends._features import clips_of
 from .composition import require_separator
 
 
-class SourceExtractor(
-    UntabulatedOutput, TransformerMixin, BaseEstimator, auto_wrap_output_keys=None
-):  # type: ignore[call-arg]
+@dataclass(eq=False, repr=False)
+class SourceExtractor(UntabulatedOutput):
     """Keep one source of each clip, in front of any step that takes audio.
 
     It never reads the pipeline's `y`, which belongs to the step that follows.
@@ -49,10 +48,9 @@ class SourceExtractor(
     (1, 64000)
     """
 
-    def __init__(self, separator: Any, source: Any, training_data: Any = None) -> None:
-        self.separator = separator
-        self.source = source
-        self.training_data = training_data
+    separator: Any
+    source: Any
+    training_data: Any = None
 
     def fit(self, X: Any = None, y: Any = None) -> Self:
         """Train the separator on `training_data`, or take it as it is.
@@ -121,8 +119,3 @@ class SourceExtractor(
         """
         check_is_fitted(self)
         return np.array([str(self.source)], dtype=object)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.transformer_tags.preserves_dtype = ["float32"]
-        return tags

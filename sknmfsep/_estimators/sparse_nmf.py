@@ -1,9 +1,10 @@
 """The solver as a stand-in for scikit-learn's NMF."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 from tqdm.auto import tqdm
@@ -18,7 +19,8 @@ from .._utils.parameters import check_choice, check_integer, check_number, check
 from .._utils.threads import threads
 
 
-class SparseNMF(TransformerMixin, BaseEstimator):
+@dataclass(eq=False, repr=False)
+class SparseNMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """Non-negative matrix factorisation with unit-norm atoms and sparse activations.
 
     Finds ``X ~ transform(X) @ components_``. The result does not depend on the scale of `X`.
@@ -71,32 +73,18 @@ class SparseNMF(TransformerMixin, BaseEstimator):
     True
     """
 
-    def __init__(
-        self,
-        n_components: int | None = None,
-        *,
-        divergence: str | float = "kullback-leibler",
-        sparsity: float = 0.0,
-        fixed_components: Any = None,
-        solver: str = "accelerated",
-        max_iter: int = 200,
-        transform_max_iter: int = 400,
-        tol: float = 1e-4,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-    ) -> None:
-        self.n_components = n_components
-        self.divergence = divergence
-        self.sparsity = sparsity
-        self.fixed_components = fixed_components
-        self.solver = solver
-        self.max_iter = max_iter
-        self.transform_max_iter = transform_max_iter
-        self.tol = tol
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    n_components: int | None = None
+    _: KW_ONLY
+    divergence: str | float = "kullback-leibler"
+    sparsity: float = 0.0
+    fixed_components: Any = None
+    solver: str = "accelerated"
+    max_iter: int = 200
+    transform_max_iter: int = 400
+    tol: float = 0.0001
+    random_state: Any = None
+    n_jobs: int | None = None
+    verbose: bool = False
 
     def _matrix(self, X: Any, *, reset: bool) -> Array:
         if is_array(X) and namespace(X) is not np:
@@ -202,22 +190,9 @@ class SparseNMF(TransformerMixin, BaseEstimator):
         X = X if is_array(X) and namespace(X) is not np else check_array(X, dtype=[float, "f4"])
         return X @ cast(self.components_, X)
 
-    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        """Name the output columns.
-
-        Parameters
-        ----------
-        input_features : array of str, default=None
-            Only checked against the columns seen in `fit`.
-
-        Returns
-        -------
-        names : ndarray of str
-            ``sparsenmf0``, ``sparsenmf1`` and so on.
-        """
-        check_is_fitted(self, "components_")
-        OneToOneFeatureMixin.get_feature_names_out(self, input_features)
-        return np.array([f"sparsenmf{i}" for i in range(self.components_.shape[0])], dtype=object)
+    @property
+    def _n_features_out(self) -> int:
+        return self.components_.shape[0]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -1,42 +1,32 @@
 """The supervised NMF separator."""
 
-from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, replace
 from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 
 from .._nmf.divergence import Divergence
-from .._nmf.learning import Learned
 from .._nmf.updates import Objective
-from .._utils.parameters import check_choice, check_integer, check_number, check_seed, check_share
+from .._stages.supervised import SupervisedStage
+from .._stages.views import View
+from .._training.dictionaries import Learning, Recipe, learn_dictionaries
+from .._utils.parameters import check_choice, check_integer, check_number, check_seed
 from .._utils.threads import threads
-from ..frontends import FrontEnd
-from .base import BaseSeparator, require_sources
-from .dictionaries import (
-    Recipe,
-    assemble,
-    feature_scales,
-    learn_dictionaries,
-    require_sound,
-    sample_sources,
-    setting,
-)
-from .stage import Stage
-from .supervised_model import SupervisedModel
-from .views import View
-
-_ATOMS, _ATOMS_IF_COSTLY = 192, 384
+from ..frontends._analyser import Analyser
+from .base import require_sources
+from .nmf import NMFSeparator
 
 
-class SupervisedNMFSeparator(BaseSeparator):
+@dataclass(eq=False, repr=False)
+class SupervisedNMFSeparator(NMFSeparator):
     """Separate sources with a sparse NMF dictionary learned from clean clips of each.
 
     Parameters
     ----------
     n_components : int, mapping or sequence, default=None
         Atoms a source. A mapping sets it by source, a sequence by level. None means 192, or 384
-        behind a costly front end such as scattering, where more atoms add little to the time.
+        behind scattering, where more atoms add little to the time.
     divergence : str or float, default="kullback-leibler"
         "euclidean", "kullback-leibler", "itakura-saito", or the beta of a beta divergence.
     sparsity : float, mapping or sequence, default=0.15
@@ -50,10 +40,10 @@ class SupervisedNMFSeparator(BaseSeparator):
     continuity : float, default=0.0
         The weight on squared jumps in the activations when separating; try 0.1 to 1.
     n_free_components : int, default=0
-        Atoms learned from each mixture for a source never heard, which is returned last.
+        Atoms taken from each mixture's pauses for a source never heard, which is returned last.
     resolution : float or None, default=32
         Neighbouring features share one gain, in bands of up to ``frequency / resolution``. That
-        turns 513 STFT bins into 155 bands. None keeps every feature apart.
+        turns 513 STFT bins into 139 bands. None keeps every feature apart.
     pyramid : {"stacked", "top-down"}, default="stacked"
         With two levels of features: one dictionary over both, or one for each level, the upper
         separated first and the lower refining it.
@@ -112,73 +102,28 @@ class SupervisedNMFSeparator(BaseSeparator):
     (2, 32000)
     """
 
-    stages_: tuple[Stage, ...]
-    learned_: list[list[Learned]]
-    beta_: float
-    usual_rms_: list[float]
-    normalization_: float | None
-
-    def __init__(
-        self,
-        n_components: Any = None,
-        *,
-        divergence: str | float = "kullback-leibler",
-        sparsity: Any = 0.15,
-        mask_power: float | None = 2.0,
-        context: int = 1,
-        continuity: float = 0.0,
-        n_free_components: int = 0,
-        resolution: float | None = 32,
-        pyramid: str = "stacked",
-        normalization: float | None = None,
-        solver: str = "accelerated",
-        sample_rate: int | None = None,
-        max_iter: int = 10,
-        transform_max_iter: int = 16,
-        tol: float = 1e-3,
-        max_frames: int = 12288,
-        speed_change: float = 0.07,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-    ) -> None:
-        self.n_components = n_components
-        self.divergence = divergence
-        self.sparsity = sparsity
-        self.mask_power = mask_power
-        self.context = context
-        self.continuity = continuity
-        self.n_free_components = n_free_components
-        self.resolution = resolution
-        self.pyramid = pyramid
-        self.normalization = normalization
-        self.solver = solver
-        self.sample_rate = sample_rate
-        self.max_iter = max_iter
-        self.transform_max_iter = transform_max_iter
-        self.tol = tol
-        self.max_frames = max_frames
-        self.speed_change = speed_change
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
-
-    def fit(self, X: Any, y: Any) -> Self:
-        """Learn a dictionary for each source.
-
-        Parameters
-        ----------
-        X : Features, array of shape (n_clips, n_samples), or list of 1-D arrays
-            Clean clips, or mixtures.
-        y : array of shape (n_clips,) or (n_clips, n_sources, n_samples), or list of 2-D arrays
-            The label of each clean clip, or the sources of each mixture.
-
-        Returns
-        -------
-        self : SupervisedNMFSeparator
-            The fitted separator.
-        """
-        return self._learn(X, y, partial=False)
+    _saved = (*NMFSeparator._saved, "history", "normalization")
+    n_components: Any = None
+    _: KW_ONLY
+    divergence: str | float = "kullback-leibler"
+    sparsity: Any = 0.15
+    mask_power: float | None = 2.0
+    context: int = 1
+    continuity: float = 0.0
+    n_free_components: int = 0
+    resolution: float | None = 32
+    pyramid: str = "stacked"
+    normalization: float | None = None
+    solver: str = "accelerated"
+    sample_rate: int | None = None
+    max_iter: int = 10
+    transform_max_iter: int = 16
+    tol: float = 0.001
+    max_frames: int = 12288
+    speed_change: float = 0.07
+    random_state: Any = None
+    n_jobs: int | None = None
+    verbose: bool = False
 
     def partial_fit(self, X: Any, y: Any) -> Self:
         """Learn from more clips, without forgetting the earlier ones.
@@ -187,9 +132,7 @@ class SupervisedNMFSeparator(BaseSeparator):
 
         Parameters
         ----------
-        X : Features, array of shape (n_clips, n_samples), or list of 1-D arrays
-            Clean clips, or mixtures.
-        y : labels or sources
+        X, y
             As for `fit`.
 
         Returns
@@ -197,126 +140,89 @@ class SupervisedNMFSeparator(BaseSeparator):
         self : SupervisedNMFSeparator
             The updated separator.
         """
-        return self._learn(X, y, partial=True)
+        return self._fit(X, y, partial=True)
 
-    def _learn(self, X: Any, y: Any, *, partial: bool) -> Self:
-        resume = partial and hasattr(self, "front_end_")
+    def _fit(self, X: Any, y: Any, *, partial: bool = False) -> Self:
+        resume = partial and hasattr(self, "sources_")
         features = self._features(X, self.front_end_ if resume else None)
-        names, clips = self._training_clips(features, y)
-        self._separation_settings()
+        clips = self._clips_by_source(features, y)
+        recipe = self._recipe(features.front_end, partial)
+        unfitted = self._adjusted(SupervisedStage(features.front_end, (), recipe.objective))
         if not partial:
-            require_sources(names, 1 if self.n_free_components else 2)
-        known = dict(zip(self.sources_.tolist(), self.learned_)) if resume else {}
-        if resume and (names.dtype.kind == "U") != (self.sources_.dtype.kind == "U"):
-            raise ValueError(f"y must use labels of the same kind as {list(known)}; got {names}.")
-        heard = dict(zip(names.tolist(), clips))
-        sources = sorted({*known, *heard})
-        recipe = self._recipe(features.front_end, sources, partial)
-        priors = [known.get(source) for source in sources]
-        if resume:
-            self._check_resumable(recipe, priors)
-        usual = dict(zip(known, self.usual_rms_)) if resume else {}
+            require_sources(list(clips), 1 if self.n_free_components else 2)
+        earlier = [self._earlier(recipe, list(clips))] if resume else []
         with threads(self.n_jobs, features.clips.items[0]):
-            samples, screenings = zip(
-                *sample_sources(
-                    recipe,
-                    features.front_end,
-                    [heard.get(source, []) for source in sources],
-                    [usual.get(source, 0.0) for source in sources],
-                )
-            )
-            for source, screening in zip(sources, screenings):
-                screening.warn(source)
-            require_sound([prior or sample for prior, sample in zip(priors, samples)], sources)
-            if resume:
-                scales = [stage.scale for stage in self.stages_]
-            else:
-                scales = feature_scales([s for s in samples if s], recipe.views, self.normalization)
-            learned = learn_dictionaries(recipe, samples, scales, priors)
-        self.learned_ = [own for own in learned if own is not None]
-        self.stages_ = assemble(recipe, self.learned_, scales)
-        self.beta_, self.seed_ = recipe.objective.divergence.beta, recipe.seed
-        self.sources_, self.front_end_ = np.array(sources), features.front_end
-        self.usual_rms_ = [screening.usual_rms for screening in screenings]
-        earlier = [self.fingerprints_] if resume else []
-        self.fingerprints_ = np.concatenate([*earlier, *(s.fingerprints for s in screenings)])
-        self.normalization_ = self.normalization
+            learning = learn_dictionaries(clips, recipe, *earlier)
+        sources, codebooks, self.history_, self.fingerprints_ = learning
+        self.model_ = replace(unfitted, codebooks=codebooks)
+        self.sources_, self.normalization_ = np.array(sources), self.normalization
         return self
 
-    def _check_resumable(self, recipe: Recipe, priors: Sequence[list[Learned] | None]) -> None:
+    def _earlier(self, recipe: Recipe, names: list[Any]) -> Learning:
+        """Return what has been learned, if the parameters and labels allow going on from it."""
+        stage, known = self.model_, self.sources_.tolist()
+        if isinstance(names[0], str) != isinstance(known[0], str):
+            raise ValueError(f"y must use labels of the same kind as {known}; got {names}.")
         same = {
-            "context, resolution or pyramid": recipe.views == [s.view for s in self.stages_],
-            "divergence": recipe.objective.divergence.beta == self.beta_,
+            "context, resolution or pyramid": [c.view for c in stage.codebooks] == [*recipe.views],
+            "divergence": recipe.objective.divergence == stage.objective.divergence,
             "normalization": self.normalization == self.normalization_,
-            "n_components": all(
-                prior is None or [one.atoms.shape[0] for one in prior] == sizes
-                for prior, sizes in zip(priors, recipe.sizes)
-            ),
         }
         if changed := [name for name, holds in same.items() if not holds]:
             raise ValueError(f"{', '.join(changed)} has changed; call fit, not partial_fit.")
+        return Learning(known, stage.codebooks, self.history_, self.fingerprints_)
 
-    def _recipe(self, front_end: FrontEnd, sources: Sequence[Any], partial: bool) -> Recipe:
+    def _recipe(self, front_end: Analyser, partial: bool) -> Recipe:
         check_choice(self.pyramid, "pyramid", ("stacked", "top-down"))
         if self.normalization is not None:
             check_number(self.normalization, "normalization", positive=True)
         context, n_levels = check_integer(self.context, "context"), len(front_end.hop_lengths_)
-        if self.resolution is not None:
-            check_number(self.resolution, "resolution", positive=True)
         spans = [(0, n_levels)]
         if self.pyramid == "top-down":
             spans = [(level, level + 1) for level in range(n_levels)]
-        views = [View.of(front_end, *span, context, self.resolution) for span in spans]
-
-        default = _ATOMS_IF_COSTLY if front_end.costly else _ATOMS
-
-        def size(source: Any, view: View) -> int:
-            value = setting(self.n_components, "n_components", source, view.level)
-            return default if value is None else check_integer(value, "n_components")
-
-        def sparsity(source: Any, view: View) -> float:
-            return check_number(setting(self.sparsity, "sparsity", source, view.level), "sparsity")
-
         return Recipe(
-            views,
-            [[size(source, view) for view in views] for source in sources],
-            [[sparsity(source, view) for view in views] for source in sources],
-            self._objective(Divergence.named(self.divergence)),
+            tuple(View.of(front_end, *span, context, self.resolution) for span in spans),
+            self.n_components,
+            self.sparsity,
+            Objective(Divergence.named(self.divergence), accelerated=self.solver != "mu"),
+            check_seed(self.random_state),
             check_integer(self.max_iter, "max_iter"),
             check_number(self.tol, "tol"),
             check_integer(self.max_frames, "max_frames"),
-            0.0 if partial else check_share(self.speed_change, "speed_change"),
-            check_seed(self.random_state),
+            0.0 if partial else check_number(self.speed_change, "speed_change"),
+            self.normalization,
             isinstance(self.random_state, Integral) and not partial,
             bool(self.verbose),
         )
 
-    def _objective(self, divergence: Divergence) -> Objective:
+    def _adjusted(self, stage: SupervisedStage) -> SupervisedStage:
+        """Return a stage with the parameters that may change after `fit`."""
         check_choice(self.solver, "solver", ("accelerated", "mu"))
-        continuity = check_number(self.continuity, "continuity")
-        return Objective(divergence, 0.0, continuity, self.solver == "accelerated")
+        continuity, exponent = check_number(self.continuity, "continuity"), self.mask_power
+        objective = replace(stage.objective, continuity=continuity, accelerated=self.solver != "mu")
+        if exponent is not None:
+            exponent = check_number(exponent, "mask_power", positive=True)
+        n_free = check_integer(self.n_free_components, "n_free_components", 0)
+        free = stage.free._replace(n_atoms=n_free)
+        n_steps = check_integer(self.transform_max_iter, "transform_max_iter")
+        return replace(stage, objective=objective, n_steps=n_steps, mask_power=exponent, free=free)
 
-    def _separation_settings(self) -> tuple[int, float | None, int]:
-        """Check the parameters that may change after `fit`."""
-        exponent = self.mask_power
-        return (
-            check_integer(self.transform_max_iter, "transform_max_iter"),
-            None if exponent is None else check_number(exponent, "mask_power", positive=True),
-            check_integer(self.n_free_components, "n_free_components", 0),
-        )
+    @property
+    def model_(self) -> SupervisedStage:
+        """The fitted stage."""
+        return self._adjusted(self._model)
 
-    def mask_model(self) -> SupervisedModel:
-        objective = self._objective(Divergence(self.beta_))
-        settings = self._separation_settings()
-        return SupervisedModel(self.front_end_, self.stages_, objective, *settings, self.seed_)
+    @model_.setter
+    def model_(self, stage: SupervisedStage) -> None:
+        self._model = stage
 
     @property
     def n_iter_(self) -> int:
         """The most passes that a dictionary took."""
-        return max(len(one.losses) for own in self.learned_ for one in own)
+        return max(len(losses) for own in self.history_ for losses in own["losses"])
 
     @property
     def loss_curve_(self) -> np.ndarray:
         """The mean objective after each pass."""
-        curves = [one.losses for own in self.learned_ for one in own]
+        curves = [losses for own in self.history_ for losses in own["losses"]]
         return np.mean([np.pad(c, (0, self.n_iter_ - len(c)), "edge") for c in curves], axis=0)

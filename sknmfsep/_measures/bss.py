@@ -6,17 +6,18 @@ signal is ever formed.
 """
 
 import warnings
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import linalg, optimize
 from scipy.fft import next_fast_len
 
-from .._utils.arrays import Array, fft_namespace, full, move, namespace, spans, to_numpy
+from .._utils.arrays import Array, fft_namespace, full, move, namespace, spans, take, to_numpy
 from .._utils.parameters import check_choice, check_integer
 from .._utils.state import borrowed_warnings
 from .._utils.threads import parallel_map, threads
-from .pairs import check_pair, unflatten, unit_peak, with_conventions
+from .pairs import by_the_rule, check_pair, score_each, unflatten, unit_peak, usable
 
 FLOOR_DB, CEILING_DB = -100.0, 150.0
 _CHUNK, _MOST_TAPS = 2**17, 2**14
@@ -91,16 +92,14 @@ def _cholesky_energy(gram: np.ndarray, correlations: np.ndarray) -> np.ndarray:
     return (whitened**2).sum(axis=0)
 
 
-def _joint_energy(correlations: np.ndarray, heard: np.ndarray) -> np.ndarray:
+def _joint_energy(correlations: np.ndarray) -> np.ndarray:
     """Return the energy of each estimate's projection on all references."""
     n_sources, _, n_lags = correlations.shape
-    kept = np.flatnonzero(heard)
-    gram = np.empty((len(kept), n_lags, len(kept), n_lags))
-    for row, i in enumerate(kept):
-        for column, j in enumerate(kept):
-            lags = np.concatenate([correlations[i, j, :0:-1], correlations[j, i]])
-            gram[row, :, column] = np.lib.stride_tricks.sliding_window_view(lags, n_lags)[::-1]
-    crossed = correlations[kept, n_sources:].transpose(0, 2, 1).reshape(-1, n_sources)
+    gram = np.empty((n_sources, n_lags, n_sources, n_lags))
+    for i, j in np.ndindex(n_sources, n_sources):
+        lags = np.concatenate([correlations[i, j, :0:-1], correlations[j, i]])
+        gram[i, :, j] = np.lib.stride_tricks.sliding_window_view(lags, n_lags)[::-1]
+    crossed = correlations[:, n_sources:].transpose(0, 2, 1).reshape(n_sources * n_lags, -1)
     return _cholesky_energy(gram.reshape(len(crossed), -1), crossed)
 
 
@@ -108,57 +107,52 @@ def _energies(audio: Array) -> np.ndarray:
     return to_numpy(namespace(audio).vecdot(audio, audio))
 
 
-def _sdr_of_one(reference: Array, estimate: Array, n_lags: int) -> float:
-    (reference, heard), (estimate, answered) = unit_peak(reference), unit_peak(estimate)
-    if not bool(heard):
-        return np.nan
-    if not bool(answered):
-        return FLOOR_DB
+def _sdr_of_one(n_lags: int, reference: Array, estimate: Array) -> float:
+    reference, estimate = unit_peak(reference), unit_peak(estimate)
     correlations = _correlate(reference[None, :], estimate[None, :], n_lags)[0]
     total = float(_energies(estimate))
     target = np.array(_own_energy(correlations[0], correlations[1], total))
     return float(_decibels(target, total - target))
 
 
-def _bss_of_one(reference: Array, estimate: Array, n_lags: int, permute: bool) -> np.ndarray:
-    (reference, heard), (estimate, answered) = unit_peak(reference), unit_peak(estimate)
-    heard, answered, count = to_numpy(heard), to_numpy(answered), reference.shape[0]
-    if not heard.any():
-        return np.full((3, count), np.nan)
+def _ratios(n_lags: int, reference: Array, estimate: Array, every_pair: bool = False) -> np.ndarray:
+    """Return SDR, SIR and SAR for each source, or for every reference with every estimate."""
+    reference, estimate, count = unit_peak(reference), unit_peak(estimate), reference.shape[0]
     correlations, totals = _correlate(reference, estimate, n_lags), _energies(estimate)
-    joint = _joint_energy(correlations, heard)
-    target = np.zeros((count, count))
-    for i, j in zip(*np.nonzero(np.outer(heard, answered) & (permute | np.eye(count, dtype=bool)))):
-        target[i, j] = _own_energy(correlations[i, i], correlations[i, count + j], totals[j])
-    scores = np.array(
-        [
-            _decibels(target, totals - target),
-            _decibels(target, joint - target),
-            np.tile(_decibels(joint, totals - joint), (count, 1)),
-        ]
+
+    def own(i: int, j: int) -> float:
+        return _own_energy(correlations[i, i], correlations[i, count + j], totals[j])
+
+    rows, columns = np.arange(count), np.arange(len(totals))
+    target = np.vectorize(own, [float])(rows[:, None] if every_pair else rows, columns)
+    joint = _joint_energy(correlations) + 0 * target
+    return _decibels(
+        np.array([target, target, joint]),
+        np.array([totals - target, joint - target, totals - joint]),
     )
-    scores = np.where(answered, scores, FLOOR_DB)
-    order = optimize.linear_sum_assignment(-scores[1])[1] if permute else np.arange(count)
-    return np.where(heard, scores[:, np.arange(count), order], np.nan)
 
 
-def _mir_eval_of_one(reference: Array, estimate: Array, n_lags: int, permute: bool) -> np.ndarray:
+def _mir_eval_ratios(n_lags: int, reference: Array, estimate: Array) -> np.ndarray:
     if n_lags != 512:
         raise ValueError("mir_eval's filter has 512 taps; leave filter_length at that.")
-    (reference, heard), (estimate, answered) = (
-        unit_peak(to_numpy(a)) for a in (reference, estimate)
-    )
-    scores = np.full((3, len(reference)), np.nan)
-    if heard.any():
-        # mir_eval refuses silence, so a failed estimate has a stand-in whose score is dropped.
-        estimate = np.where(answered[:, None], estimate, reference)
-        with borrowed_warnings():
-            warnings.simplefilter("ignore", FutureWarning)
-            from mir_eval.separation import bss_eval_sources
+    with borrowed_warnings():
+        warnings.simplefilter("ignore", FutureWarning)
+        from mir_eval.separation import bss_eval_sources
 
-            *found, order = bss_eval_sources(reference[heard], estimate[heard], permute)
-        scores[:, heard] = np.where(answered[heard][order], found, FLOOR_DB)
-    return np.clip(scores, FLOOR_DB, CEILING_DB)
+        found = bss_eval_sources(
+            *(to_numpy(unit_peak(one)) for one in (reference, estimate)), False
+        )
+    return np.clip(found[:3], FLOOR_DB, CEILING_DB)
+
+
+def _best_order(n_lags: int, reference: Array, estimate: Array) -> np.ndarray:
+    """Return the order of the estimates that gives the best mean SIR."""
+    heard, answered = (np.flatnonzero(usable(audio)) for audio in (reference, estimate))
+    gains = np.zeros((reference.shape[0],) * 2)
+    if len(heard) and len(answered):
+        ratios = _ratios(n_lags, take(reference, heard), take(estimate, answered), True)
+        gains[np.ix_(heard, answered)] = ratios[1 if len(heard) > 1 else 0] - FLOOR_DB
+    return optimize.linear_sum_assignment(-gains)[1]
 
 
 def bss_eval(
@@ -207,15 +201,18 @@ def bss_eval(
             "must end in (n_sources, n_samples); to score separate clips, use sdr."
         )
     references, estimates = xp.reshape(reference, flat), xp.reshape(estimate, flat)
-    of_one = _bss_of_one if backend == "native" else _mir_eval_of_one
+    measure = partial(_ratios if backend == "native" else _mir_eval_ratios, n_lags)
+
+    def of_clip(index: int) -> np.ndarray:
+        truth, found = references[index, ...], estimates[index, ...]
+        found = take(found, _best_order(n_lags, truth, found)) if permute else found
+        scores = by_the_rule(measure, truth, found, FLOOR_DB) + np.zeros((3, 1))
+        if flat[1] > 1 and np.sum(~np.isnan(scores[0])) == 1:  # nothing is there to interfere
+            scores[1] = np.nan
+        return scores
+
     with threads(like=reference):
-        scores = parallel_map(
-            lambda i: of_one(references[i, ...], estimates[i, ...], n_lags, bool(permute)),
-            range(references.shape[0]),
-        )
-    for clip in scores:
-        if flat[1] > 1 and np.sum(~np.isnan(clip[0])) == 1:  # nothing is there to interfere
-            clip[1] = np.nan
+        scores = parallel_map(of_clip, range(references.shape[0]))
     return BSSEval(*(unflatten(move(one, reference), shape[:-1]) for one in np.stack(scores, 1)))
 
 
@@ -233,12 +230,8 @@ def sdr(
     ----------
     reference, estimate : array of shape (..., n_samples)
         The true and the estimated sources.
-    permute : bool, default=False
-        Whether to match estimates to references first, as in `bss_eval`.
-    filter_length : int, default=512
-        The taps of the filter that an estimate may apply to its source without penalty.
-    backend : {"native", "mir_eval"}, default="native"
-        Which implementation to use.
+    permute, filter_length, backend
+        As for :func:`bss_eval`.
 
     Returns
     -------
@@ -259,14 +252,8 @@ def sdr(
         ).sdr
     n_lags = check_integer(filter_length, "filter_length")
     reference, estimate = check_pair(reference, estimate)
-    xp, shape = namespace(reference), tuple(reference.shape)
-    references, estimates = (xp.reshape(a, (-1, shape[-1])) for a in (reference, estimate))
-    with threads(like=reference):
-        scores = parallel_map(
-            lambda i: _sdr_of_one(references[i, :], estimates[i, :], n_lags),
-            range(references.shape[0]),
-        )
-    return unflatten(move(np.array(scores), reference), shape[:-1])
+    scores = score_each(partial(_sdr_of_one, n_lags), reference, estimate, FLOOR_DB)
+    return unflatten(move(scores, reference), reference.shape[:-1])
 
 
 def si_sdr(reference: Any, estimate: Any, *, zero_mean: bool = False) -> Array:
@@ -290,13 +277,18 @@ def si_sdr(reference: Any, estimate: Any, *, zero_mean: bool = False) -> Array:
     >>> round(float(si_sdr([1.0, 0.0], [10.0, 1.0])))
     20
     """
-    pair = [unit_peak(audio)[0] for audio in check_pair(reference, estimate)]
-    xp = namespace(pair[0])
+    reference, estimate = check_pair(reference, estimate)
+    xp, flat = namespace(reference), (-1, reference.shape[-1])
+    pair = [xp.reshape(audio, flat) for audio in (reference, estimate)]
     if zero_mean:
-        pair = [audio - xp.mean(audio, axis=-1, keepdims=True) for audio in pair]
-    own, total = _energies(pair[0]), _energies(pair[1])
-    target = to_numpy(xp.vecdot(*pair)) ** 2 / np.where(own > 0, own, 1)
-    scores = with_conventions(
-        np.asarray(_decibels(target, total - target)), own > 0, total > 0, FLOOR_DB
-    )
-    return unflatten(move(scores, pair[0]), scores.shape)
+        pair = [xp.astype(audio, xp.float64) for audio in pair]
+        with np.errstate(invalid="ignore"):
+            pair = [audio - xp.mean(audio, axis=-1, keepdims=True) for audio in pair]
+
+    def measure(truth: Array, found: Array) -> np.ndarray:
+        truth, found = unit_peak(truth), unit_peak(found)
+        target = to_numpy(xp.vecdot(truth, found)) ** 2 / _energies(truth)
+        return _decibels(target, _energies(found) - target)
+
+    scores = by_the_rule(measure, pair[0], pair[1], FLOOR_DB)
+    return unflatten(move(scores, reference), reference.shape[:-1])

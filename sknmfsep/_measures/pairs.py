@@ -1,9 +1,13 @@
 """What every metric does with its two arguments."""
 
+from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from .._audio.validation import as_float, check_finite, check_time_last, is_ragged
-from .._utils.arrays import Array, has_float64, move, namespace, to_numpy
+from .._utils.arrays import Array, has_float64, move, namespace, take, to_numpy
+from .._utils.threads import parallel_map, threads
 
 
 def check_pair(reference: Any, estimate: Any) -> tuple[Array, Array]:
@@ -27,22 +31,55 @@ def check_pair(reference: Any, estimate: Any) -> tuple[Array, Array]:
     return reference, estimate
 
 
-def unit_peak(audio: Array) -> tuple[Array, Array]:
-    """Return float64 rows with a peak of one, and which are usable; the others become zero."""
+def usable(audio: Array) -> np.ndarray:
+    """Tell, for each row, whether it is finite and not silent."""
     xp = namespace(audio)
-    peak = xp.astype(xp.max(xp.abs(audio), axis=-1, keepdims=True), xp.float64)
-    usable = xp.isfinite(peak) & (peak > 0)
-    if not bool(xp.all(usable)):
-        audio, peak = xp.where(usable, audio, 0.0), xp.where(usable, peak, 1.0)
+    peaks = np.maximum(to_numpy(xp.max(audio, axis=-1)), -to_numpy(xp.min(audio, axis=-1)))
+    return np.isfinite(peaks) & (peaks > 0)
+
+
+def unit_peak(audio: Array) -> Array:
+    """Return usable rows in float64, with a peak of one."""
+    xp = namespace(audio)
     scaled = xp.astype(audio, xp.float64)
-    scaled /= peak
-    return scaled, usable[..., 0]
+    scaled /= xp.astype(xp.max(xp.abs(audio), axis=-1, keepdims=True), xp.float64)
+    return scaled
 
 
-def with_conventions(scores: Array, heard: Array, answered: Array, floor: float) -> Array:
-    """Give a failed estimate the floor, and a silent reference NaN."""
-    xp = namespace(scores)
-    return xp.where(heard, xp.where(answered, scores, floor), xp.nan)
+def by_the_rule(
+    measure: Callable[..., Any], reference: Array, estimate: Array, floor: float
+) -> np.ndarray:
+    """Score rows so that a silent reference gives NaN, and a failed estimate gives the floor.
+
+    `measure` gets the rows with sound, and returns one score for each on its last axis. A failed
+    estimate is replaced by its reference, so NaN there shows that the reference is unfit.
+    """
+    xp, heard, answered = namespace(reference), usable(reference), usable(estimate)
+    if not answered.all():
+        estimate = xp.where(
+            move(answered[:, None], reference), estimate, xp.astype(reference, estimate.dtype)
+        )
+    if not heard.all():
+        rows = np.flatnonzero(heard)
+        reference, estimate = take(reference, rows), take(estimate, rows)
+    found = np.asarray(measure(reference, estimate) if heard.any() else np.zeros(0), dtype=float)
+    scores = np.full((*found.shape[:-1], len(heard)), np.nan)
+    scores[..., heard] = found
+    return np.where(answered | np.isnan(scores), scores, floor)
+
+
+def score_each(
+    measure: Callable[[Array, Array], float], reference: Array, estimate: Array, floor: float
+) -> np.ndarray:
+    """Apply a measure of two signals, by the rule, to audio of shape (..., n_samples)."""
+    xp, flat = namespace(reference), (-1, reference.shape[-1])
+
+    def each(references: Array, estimates: Array) -> list[float]:
+        rows = range(references.shape[0])
+        return parallel_map(lambda row: measure(references[row, :], estimates[row, :]), rows)
+
+    with threads(like=reference):
+        return by_the_rule(each, xp.reshape(reference, flat), xp.reshape(estimate, flat), floor)
 
 
 def unflatten(scores: Array, shape: tuple[int, ...]) -> Array:

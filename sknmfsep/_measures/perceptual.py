@@ -9,7 +9,7 @@ import numpy as np
 from .._utils.arrays import to_numpy
 from .._utils.parameters import check_choice, check_integer
 from .._utils.state import borrowed_generator, borrowed_warnings
-from .pairs import check_pair, unflatten, unit_peak
+from .pairs import check_pair, score_each, unflatten, unit_peak
 
 STOI_FLOOR, PESQ_FLOOR, RAW_PESQ_FLOOR = -1.0, 1.0, -0.5
 
@@ -23,21 +23,15 @@ def _score(
     reference: np.ndarray,
     estimate: np.ndarray,
     floor: float,
-) -> float:
+) -> np.ndarray:
     """Apply a measure that gives NaN on failure, and put the blame on the right signal."""
-    if not reference.any():
-        return np.nan
-    if estimate.any() and np.isfinite(estimate).all():
-        value = measure(reference, estimate)
-        if np.isfinite(value):
+
+    def blamed(clean: np.ndarray, degraded: np.ndarray) -> float:
+        if np.isfinite(value := measure(clean, degraded)):
             return max(value, floor)
-    return floor if np.isfinite(measure(reference, reference)) else np.nan
+        return floor if np.isfinite(measure(clean, clean)) else np.nan
 
-
-def _each(score: Callable[[np.ndarray, np.ndarray], float], reference: Any, estimate: Any) -> Any:
-    reference, estimate = (to_numpy(audio) for audio in check_pair(reference, estimate))
-    pairs = zip(*(audio.reshape(-1, reference.shape[-1]) for audio in (reference, estimate)))
-    return unflatten(np.array([score(*pair) for pair in pairs]), reference.shape[:-1])
+    return unflatten(score_each(blamed, reference, estimate, floor), reference.shape[:-1])
 
 
 def stoi(reference: Any, estimate: Any, *, sample_rate: int = 16000, extended: bool = False) -> Any:
@@ -68,11 +62,12 @@ def stoi(reference: Any, estimate: Any, *, sample_rate: int = 16000, extended: b
         with borrowed_warnings(), borrowed_generator():
             warnings.filterwarnings("error", "Not enough STFT frames")
             try:
-                return pystoi.stoi(unit_peak(clean)[0], unit_peak(degraded)[0], rate, extended)
+                return pystoi.stoi(unit_peak(clean), unit_peak(degraded), rate, extended)
             except RuntimeWarning:
                 return np.nan
 
-    return _each(lambda *pair: _score(measure, pair[0], pair[1], STOI_FLOOR), reference, estimate)
+    reference, estimate = map(to_numpy, check_pair(reference, estimate))
+    return _score(measure, reference, estimate, STOI_FLOOR)
 
 
 def pesq_package() -> Any:
@@ -86,7 +81,7 @@ def pesq_package() -> Any:
 
 def _speech_weights(clean: np.ndarray, count: int, size: int) -> np.ndarray:
     """Count each segment's frames of `size` samples that are within 30 dB of the loud ones."""
-    powers = unit_peak(clean)[0][: len(clean) // size * size].reshape(-1, size).var(axis=1)
+    powers = unit_peak(clean)[: len(clean) // size * size].reshape(-1, size).var(axis=1)
     active = powers * powers.sum() > 1e-3 * (powers @ powers)
     return np.array([segment.sum() for segment in np.array_split(active, count)])
 
@@ -140,16 +135,16 @@ def pesq(
             return np.nan
         return (4.6607 - np.log(4 / (value - 0.999) - 1)) / 1.4945 if raw else value
 
+    floor = RAW_PESQ_FLOOR if raw else PESQ_FLOOR
+
     def score(clean: np.ndarray, degraded: np.ndarray) -> float:
-        if not np.isfinite(degraded).all():
-            degraded = np.zeros_like(degraded)
         count = -(-len(clean) // (_PESQ_SECONDS * given))
         weights = _speech_weights(clean, count, given // 30) if count > 1 else np.ones(1)
         segments = zip(np.array_split(clean, count), np.array_split(degraded, count), weights)
-        floor = RAW_PESQ_FLOOR if raw else PESQ_FLOOR
         values = np.ma.masked_invalid(
             [_score(measure, a, b, floor) if weight else np.nan for a, b, weight in segments]
         )
         return float(np.ma.average(values, weights=weights)) if values.count() else np.nan
 
-    return _each(score, reference, estimate)
+    reference, estimate = map(to_numpy, check_pair(reference, estimate))
+    return unflatten(score_each(score, reference, estimate, floor), reference.shape[:-1])

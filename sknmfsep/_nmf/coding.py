@@ -18,7 +18,7 @@ def coding_reach(objective: Objective, n_steps: int) -> int:
 
 
 def encode(frames: Array, dictionary: Dictionary, objective: Objective, n_steps: int) -> Array:
-    """Return the activations of frames at any level.
+    """Return the activations of frames at any scale.
 
     Every frame takes the same number of steps, so its result does not depend on the blocks.
     """
@@ -26,11 +26,11 @@ def encode(frames: Array, dictionary: Dictionary, objective: Objective, n_steps:
 
     def solve(rows: slice) -> Array:
         start = max(rows.start - reach, 0)
-        unit, levels = normalise(frames[start : min(rows.stop + reach, frames.shape[0]), :])
+        unit, lengths = normalise(frames[start : min(rows.stop + reach, frames.shape[0]), :])
         found = update_activations(
             unit, dictionary.flat_start(unit), dictionary, objective, n_steps
         )
-        found *= levels
+        found *= lengths
         return found[rows.start - start : rows.stop - start, :]
 
     blocks = parallel_map(solve, spans(frames.shape[0], block_rows(frames) + 8 * reach))
@@ -49,7 +49,7 @@ def encode_to_convergence(
     first_round *= 1 if objective.accelerated else 4
 
     def solve(block: slice) -> Array:
-        unit, levels = normalise(frames[block, :])
+        unit, lengths = normalise(frames[block, :])
         active, rows = dictionary.flat_start(unit), np.arange(unit.shape[0])
         losses, done, results, order = np.full(len(rows), np.inf), 0, [], []
         while len(rows):
@@ -66,6 +66,6 @@ def encode_to_convergence(
                 order.append(rows[~gaining])
                 rows, losses, kept = rows[gaining], losses[gaining], np.flatnonzero(gaining)
                 unit, active = take(unit, kept), take(active, kept)
-        return take(xp.concat(results), np.argsort(np.concatenate(order))) * levels
+        return take(xp.concat(results), np.argsort(np.concatenate(order))) * lengths
 
     return xp.concat(parallel_map(solve, spans(frames.shape[0], 2 * block_rows(frames))))

@@ -23,10 +23,10 @@ def norms(frames: Array) -> Array:
 
 def normalise(frames: Array) -> tuple[Array, Array]:
     """Return the frames at unit norm and above zero, and their norms as a column."""
-    levels = norms(frames)
-    unit = frames / (levels + TINY**2)
+    lengths = norms(frames)
+    unit = frames / (lengths + TINY**2)
     unit += FRAME_FLOOR
-    return unit, levels
+    return unit, lengths
 
 
 def context_reach(context: int) -> tuple[int, int]:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -30,8 +31,7 @@ _STALL = 4e-3
 _EUCLIDEAN_STEPS = 12
 
 
-@dataclass(frozen=True)
-class Learned:
+class Learned(NamedTuple):
     """Atoms of unit norm, the weight of the frames that each explains, and the loss by pass."""
 
     atoms: Array
@@ -111,11 +111,11 @@ def _batches(blocks: list[_Block], n_batches: int) -> list[list[_Block]]:
     return batches
 
 
-def _rehearsal(prior: Learned, sample: Sample, n_batches: int) -> _Block:
+def _rehearsal(earlier: Learned, sample: Sample, n_batches: int) -> _Block:
     """Stand for earlier data by the atoms themselves, each as heavy as what it explained."""
-    identity = cast(np.eye(len(prior.usage)), sample.frames)
-    weights = cast(prior.usage / sample.weights.mean() / n_batches, sample.frames)[:, None]
-    return _Block(cast(prior.atoms, identity), weights, identity, identity, False, held=True)
+    identity = cast(np.eye(len(earlier.usage)), sample.frames)
+    weights = cast(earlier.usage / sample.weights.mean() / n_batches, sample.frames)[:, None]
+    return _Block(cast(earlier.atoms, identity), weights, identity, identity, False, held=True)
 
 
 def learn(
@@ -126,18 +126,12 @@ def learn(
     max_iter: int,
     tol: float,
     n_fixed: int = 0,
-    penalty: Array | None = None,
-    prior: Learned | None = None,
+    earlier: Learned | None = None,  # the result on other data, which keeps its say
     on_pass: Callable[[], object] = lambda: None,
 ) -> Learned:
-    """Improve all atoms but the first `n_fixed`, until a pass gains less than `tol`.
-
-    `penalty` replaces the objective's L1 weight by one for each atom. `prior` is the result on
-    earlier data, which then keeps its say.
-    """
+    """Improve all atoms but the first `n_fixed`, until a pass gains less than `tol`."""
     xp, (n_frames, n_features) = namespace(atoms), sample.frames.shape
-    if penalty is None:
-        penalty = objective.sparsity * objective.divergence.unit_penalty(n_features)
+    penalty = objective.sparsity * objective.divergence.unit_penalty(n_features)
     blocks = _cut(sample, Dictionary(atoms, penalty), objective)
     monitored = [block for block in blocks if block.monitored]
     monitored_weight = sum(float(xp.sum(block.weights)) for block in monitored)
@@ -151,7 +145,7 @@ def learn(
         if euclidean or n_pass >= _FIRST_PASSES:
             n_batches = min(n_batches, _MOST_BATCHES)
         batches = _batches(blocks, n_batches)
-        extra = [] if prior is None else [_rehearsal(prior, sample, len(batches))]
+        extra = [] if earlier is None else [_rehearsal(earlier, sample, len(batches))]
         if len(batches) == 1 and not euclidean and not objective.sparsity:
             # On mini-batches this would amplify their noise.
             atoms, previous = extrapolate(atoms, previous, objective.momentum(n_pass) / 2), atoms
@@ -179,7 +173,9 @@ def learn(
         elif abs(gain) < tol:
             break
     lengths = norms(atoms)
-    usage = _usage(blocks, lengths) * sample.weights.mean() + (0 if prior is None else prior.usage)
+    usage = _usage(blocks, lengths) * sample.weights.mean() + (
+        0 if earlier is None else earlier.usage
+    )
     return Learned(atoms / lengths, usage, losses)
 
 

@@ -18,13 +18,13 @@ def _shuffled_sample(matrix: Array, beta: float, rng: np.random.Generator) -> Sa
     frames = full(tuple(matrix.shape), 0.0, matrix)
 
     def fill(rows: slice) -> np.ndarray:
-        frames[rows, :], levels = normalise(take(matrix, order[rows]))
-        return to_numpy(levels)[:, 0].astype(float)
+        frames[rows, :], lengths = normalise(take(matrix, order[rows]))
+        return to_numpy(lengths)[:, 0].astype(float)
 
-    levels = np.concatenate(parallel_map(fill, spans(len(order), block_rows(matrix))))
-    if not levels.any():
-        return Sample(frames, np.ones(len(levels)))
-    return Sample(frames, weigh(levels / levels.max(), beta))
+    lengths = np.concatenate(parallel_map(fill, spans(len(order), block_rows(matrix))))
+    if not lengths.any():
+        return Sample(frames, np.ones(len(lengths)))
+    return Sample(frames, weigh(lengths / lengths.max(), beta))
 
 
 def unit_atoms(atoms: Array, like: Array) -> Array:

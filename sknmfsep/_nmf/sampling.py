@@ -16,9 +16,9 @@ class Sample(NamedTuple):
     weights: np.ndarray
 
 
-def weigh(levels: np.ndarray, emphasis: float) -> np.ndarray:
+def weigh(lengths: np.ndarray, emphasis: float) -> np.ndarray:
     """Return frames' weights; under a beta divergence a frame counts as its norm to the beta."""
-    return np.power(levels, emphasis, out=np.zeros(len(levels)), where=levels > 0)
+    return np.power(lengths, emphasis, out=np.zeros(len(lengths)), where=lengths > 0)
 
 
 class Candidates(NamedTuple):

@@ -14,7 +14,7 @@ _MOST_GROUPED = 2049
 _MOST_SCATTER = 0.35
 
 
-def random_atoms(sample: Sample, n_atoms: int, rng: np.random.Generator) -> Array:
+def _random_atoms(sample: Sample, n_atoms: int, rng: np.random.Generator) -> Array:
     """Return uniform noise of unit norm."""
     noise = cast(rng.uniform(0.1, 1, (n_atoms, sample.frames.shape[1])), sample.frames)
     return noise / norms(noise)
@@ -34,7 +34,7 @@ def initial_atoms(
     sample: Sample, n_atoms: int, objective: Objective, rng: np.random.Generator
 ) -> Array:
     """Return unit-norm atoms: frames drawn by weight, or noise for the plain updates."""
-    (frames, weights), noise = sample, random_atoms(sample, n_atoms, rng)
+    (frames, weights), noise = sample, _random_atoms(sample, n_atoms, rng)
     if not objective.accelerated:
         return noise
     ranking = np.argsort(rng.exponential(size=len(weights)) / (weights + 1e-30))
@@ -86,10 +86,10 @@ def best_fitting_atoms(
     products = (roots.T @ roots).astype(float)
     mean, lengths = products.diagonal() / len(roots), np.sqrt(products.diagonal())
     cosines = products / np.outer(lengths, lengths)
-    # A feature counts by its level to the power beta; a little less leads to lower minima.
+    # A feature counts by its mean to the power beta; a little less leads to lower minima.
     weights = mean ** np.clip(0.85 * objective.divergence.beta, 0, 1.5)
     members = _ward_groups(cosines, weights, n_atoms) == np.arange(n_atoms)[:, None]
     if _scatter(cosines, members * weights) > _MOST_SCATTER * _scatter(cosines, weights[None, :]):
         return whole
     parts = cast(members * mean, sample.frames)
-    return _lifted(parts / norms(parts), random_atoms(sample, n_atoms, rng), sample, 1.0)
+    return _lifted(parts / norms(parts), _random_atoms(sample, n_atoms, rng), sample, 1.0)

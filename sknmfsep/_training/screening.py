@@ -35,11 +35,20 @@ class Screening(NamedTuple):
             )
 
 
+def require_sound(heard: bool, name: Any) -> None:
+    """Refuse a source with nothing to learn from."""
+    if not heard:
+        raise ValueError(
+            f"Every training clip of source {name!r} is silent; give at least one with sound. "
+            "A constant counts as silence, and so does a clip of 1 sample (n_features = 1)."
+        )
+
+
 class SourceAudio:
     """One source's clips, as the pieces of sound that are worth learning from."""
 
     def __init__(self, clips: Sequence[Array], sample_rate: int, usual_rms: float = 0.0) -> None:
-        self.clips, self._rate, self._earlier = clips, sample_rate, usual_rms
+        self.clips, self.sample_rate, self._earlier = clips, sample_rate, usual_rms
         self._measured: dict[tuple[int, int], tuple[float, bool, int]] = {}
         self._fingerprints: dict[int, int] = {}
         self._faint: set[tuple[int, int]] = set()
@@ -50,7 +59,7 @@ class SourceAudio:
             if not number:
                 self._fingerprints[index] = fingerprint(piece)
             if (index, number) not in self._faint:
-                sound = without_pauses(piece, self._rate)
+                sound = without_pauses(piece, self.sample_rate)
                 if sound.rms:
                     self._measured[index, number] = sound.rms, sound.steady, sound.audio.shape[0]
                     yield number, sound

@@ -1,1 +1,1 @@
-"""Array libraries, threads and files: what every layer stands on."""
+"""Arrays, threads, configuration and files: what every layer stands on."""

@@ -94,6 +94,11 @@ def row_sums(array: Array) -> Array:
     return array @ full((array.shape[-1], 1), 1.0, array)
 
 
+def column_sums(rows: Array) -> Array:
+    """Sum the first of two axes, likewise."""
+    return full((rows.shape[0],), 1.0, rows) @ rows
+
+
 def divide_over(numerator: Array, spent: Array) -> Array:
     """Divide by an array that is no longer needed, in its memory where the library allows."""
     return np.divide(numerator, spent, out=spent) if namespace(spent) is np else numerator / spent

@@ -1,7 +1,6 @@
 """Writing files whole or not at all, and keeping users' text harmless in names and tables."""
 
 import csv
-import io
 import os
 import re
 import secrets
@@ -43,15 +42,12 @@ class FileBytes:
         return _Cursor(self, *part.indices(self._size)[:2])
 
 
-class _Cursor(io.RawIOBase):
+class _Cursor:
     def __init__(self, data: FileBytes, start: int, stop: int) -> None:
         self._data, self._start, self._size, self._position = data, start, stop - start, 0
 
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
+    def tell(self) -> int:
+        return self._position
 
     def read(self, size: int = -1) -> bytes:
         stop = self._size if size < 0 else min(self._position + size, self._size)

@@ -1,10 +1,12 @@
 """Checks of scalar parameters, and what estimators whose output is not a table share."""
 
-from math import isfinite
+from math import inf, isfinite
 from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags, check_scalar
 
 # Each limit lies above any real use, and keeps a slip from exhausting the memory or overflowing.
 LIMITS = {
@@ -25,31 +27,27 @@ LIMITS = {
     "prior_size": 2048,
     "source_weights": 10**9,
     "sparsity": 10**6,
+    "speed_change": 0.5,
     "T": 2**20,
+    "validation_fraction": 0.5,
 }
 LOWEST_RATE, HIGHEST_RATE = 200, 4_000_000
 
 
-def _check_limit(value: Any, name: str) -> None:
-    if value > LIMITS.get(name, value):
-        raise ValueError(f"{name} must be at most {LIMITS[name]:,}; got {value!r}.")
+def check_number(value: Any, name: str, *, positive: bool = False, minimum: float = 0) -> float:
+    """Return a non-negative or positive parameter as a float, or say what it must be."""
+    if not isinstance(value, Real) or not isfinite(value):
+        raise ValueError(f"{name} must be a number; got {value!r}.")
+    bounds = {"min_val": minimum, "max_val": LIMITS.get(name, inf)}
+    ends = "right" if positive else "both"
+    return float(check_scalar(value, name, Real, include_boundaries=ends, **bounds))
 
 
 def check_integer(value: Any, name: str, minimum: int = 1) -> int:
     """Return a parameter as an int, or say what it must be."""
-    if not isinstance(value, Real) or not isfinite(value) or value % 1 or value < minimum:
-        raise ValueError(f"{name} must be an integer of at least {minimum}; got {value!r}.")
-    _check_limit(value, name)
-    return int(value)  # type: ignore[call-overload]
-
-
-def check_number(value: Any, name: str, *, positive: bool = False) -> float:
-    """Return a non-negative or positive parameter as a float, or say what it must be."""
-    if not isinstance(value, Real) or not isfinite(value) or value < 0 or (positive and not value):
-        kind = "positive" if positive else "non-negative"
-        raise ValueError(f"{name} must be a {kind} number; got {value!r}.")
-    _check_limit(value, name)
-    return float(value)
+    if check_number(value, name, minimum=minimum) % 1:
+        raise ValueError(f"{name} must be an integer; got {value!r}.")
+    return int(value)
 
 
 def check_rate(value: Any, name: str = "sample_rate") -> int:
@@ -60,13 +58,6 @@ def check_rate(value: Any, name: str = "sample_rate") -> int:
             f"16000 for 16 kHz; got {value!r}."
         )
     return int(value)  # type: ignore[call-overload]
-
-
-def check_share(value: Any, name: str, *, positive: bool = False) -> float:
-    """Return a parameter that is a share of at most a half."""
-    if check_number(value, name, positive=positive) > 0.5:
-        raise ValueError(f"{name} is a share, and at most 0.5; got {value!r}.")
-    return float(value)
 
 
 def check_choice(value: Any, name: str, choices: tuple[Any, ...]) -> None:
@@ -93,8 +84,16 @@ def at_rate(samples_at_16_khz: int, sample_rate: int) -> int:
     return max(1, round(samples_at_16_khz * sample_rate / 16000))
 
 
-class UntabulatedOutput:
-    """For transformers that return audio or `Features`, which no data frame can hold."""
+class UntabulatedOutput(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
+    """A transformer that returns audio or `Features`, which no data frame can hold."""
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**{"auto_wrap_output_keys": None, **options})
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float32"]
+        return tags
 
     def set_output(self, *, transform: str | None = None) -> Self:
         """Accept the call, so that a pipeline can set the output of its other steps.

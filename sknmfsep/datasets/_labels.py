@@ -103,12 +103,8 @@ def load_labeled_audio(
         The recording.
     labels : str or path
         A UTF-8 label file as Audacity exports it: start, end and source on each line.
-    sample_rate : int, default=16000
-        The rate to resample to.
-    track : int, default=None
-        The audio track to read, counted from 1. None means the file's default track.
-    return_X_y : bool, default=False
-        Whether to return only ``(data, target)``.
+    sample_rate, track, return_X_y
+        As for :func:`load_sources`.
 
     Returns
     -------

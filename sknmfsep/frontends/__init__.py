@@ -3,7 +3,7 @@
 from ._base import FrontEnd
 from ._features import Features
 from ._pooling import FramePooling
-from ._scattering import ScatteringTransformer
+from ._scattering.transformer import ScatteringTransformer
 from ._stft import STFTTransformer
 
 __all__ = ["Features", "FramePooling", "FrontEnd", "STFTTransformer", "ScatteringTransformer"]

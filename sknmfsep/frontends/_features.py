@@ -1,16 +1,14 @@
 """The container that carries frames, with their audio, down a pipeline."""
 
-from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from .._audio.validation import Clips, DeferredClip, load
+from .._audio.validation import Clips, DeferredClip, check_clips, load
 from .._utils.arrays import Array, namespace, to_numpy
-from ._levels import count_frames, stack_levels
-
-if TYPE_CHECKING:
-    from ._base import FrontEnd
+from ._analyser import Analyser
+from ._levels import stack_levels
 
 
 class Features(Sequence):
@@ -43,13 +41,10 @@ class Features(Sequence):
     ndim = 3
 
     def __init__(
-        self,
-        clips: Clips,
-        front_end: "FrontEnd",
-        levels: Sequence[list[Array] | None] | None = None,
+        self, clips: Clips, front_end: Analyser, levels: Sequence[list[Array] | None] | None = None
     ) -> None:
         self.clips, self.front_end = clips, front_end
-        self._levels = [None] * len(clips.items) if levels is None else list(levels)
+        self.levels = [None] * len(clips.items) if levels is None else list(levels)
 
     @property
     def waveforms(self) -> list[Array]:
@@ -69,9 +64,8 @@ class Features(Sequence):
     @property
     def shape(self) -> tuple[int, int | None, int]:
         """Clips, frames (None if their number varies or is not yet known) and features."""
-        hop = self.front_end.hop_lengths_[0]
         counts = {
-            None if isinstance(clip, DeferredClip) else count_frames(clip.shape[0], hop)
+            None if isinstance(clip, DeferredClip) else self.front_end.n_frames(clip.shape[0])
             for clip in self.clips.items
         }
         return len(self), counts.pop() if len(counts) == 1 else None, len(self.front_end.orders_)
@@ -93,30 +87,12 @@ class Features(Sequence):
             raise ValueError(f"level must be from 1 to {self.n_levels}; got {level!r}.")
         return [_read_only(self._analysis(index)[level - 1]) for index in range(len(self))]
 
-    def stored_levels(self, index: int) -> list[Array] | None:
-        """Return a clip's levels if they have been computed.
-
-        Parameters
-        ----------
-        index : int
-            The clip.
-
-        Returns
-        -------
-        levels : list of arrays, or None
-            One for each level.
-        """
-        return self._levels[index]
-
     def _analysis(self, index: int) -> list[Array]:
-        stored = self._levels[index]
-        return stored or self.front_end.analyse_clip(load(self.clips.items[index]), cached=False)
+        stored = self.levels[index]
+        return stored or self.front_end.clip_levels(load(self.clips.items[index]), cached=False)
 
     def __len__(self) -> int:
-        return len(self._levels)
-
-    def __iter__(self) -> Iterator[Array]:
-        return (self[index] for index in range(len(self)))
+        return len(self.levels)
 
     def __getitem__(self, key: Any) -> Any:
         if isinstance(key, tuple):
@@ -130,7 +106,7 @@ class Features(Sequence):
             return _read_only(frames)
         chosen = np.arange(len(self))[key]
         clips = Clips([self.clips.items[index] for index in chosen], self.clips.stacked)
-        return Features(clips, self.front_end, [self._levels[index] for index in chosen])
+        return Features(clips, self.front_end, [self.levels[index] for index in chosen])
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         frames = [to_numpy(clip) for clip in self]
@@ -143,6 +119,11 @@ class Features(Sequence):
 
     def __repr__(self) -> str:
         return f"Features(shape={self.shape}, front_end={self.front_end!r})"
+
+
+def clips_of(X: Any) -> Clips:
+    """Return the checked clips of waveforms or of `Features`."""
+    return X.clips if isinstance(X, Features) else check_clips(X)
 
 
 def _read_only(array: Array) -> Array:

@@ -7,11 +7,6 @@ import numpy as np
 from .._utils.arrays import Array, cast, extend, namespace, window
 
 
-def count_frames(n_samples: int, hop: int) -> int:
-    """Return how many frames it takes for the last to lie at or after the last sample."""
-    return (n_samples + hop - 2) // hop + 1
-
-
 def upsample(frames: Array, factor: int, axis: int = 0) -> Array:
     """Interpolate linearly along the first or the last axis, to `factor` times the length."""
     if factor == 1:

@@ -1,5 +1,6 @@
 """From frames to one row a clip."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -14,6 +15,7 @@ from ._features import Features
 from ._stft import STFTTransformer
 
 
+@dataclass(eq=False, repr=False)
 class FramePooling(TransformerMixin, BaseEstimator):
     """Summarise each clip's log frames as one row, for any classifier.
 
@@ -41,12 +43,10 @@ class FramePooling(TransformerMixin, BaseEstimator):
     (5, 513)
     """
 
-    def __init__(
-        self, statistics: str = "mean_std", *, floor: float = 1e-3, normalize: bool = True
-    ) -> None:
-        self.statistics = statistics
-        self.floor = floor
-        self.normalize = normalize
+    statistics: str = "mean_std"
+    _: KW_ONLY
+    floor: float = 0.001
+    normalize: bool = True
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Note the front end.

@@ -1,5 +1,6 @@
 """The short-time Fourier front end."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
@@ -8,9 +9,10 @@ from scipy.signal import get_window
 from .._utils.arrays import Array, cast, fft_namespace, full, namespace, power, window
 from .._utils.parameters import at_rate, check_integer, check_number
 from ._base import FrontEnd
-from ._levels import count_frames, pad_with_means
+from ._levels import pad_with_means
 
 
+@dataclass(eq=False, repr=False)
 class STFTTransformer(FrontEnd):
     """Magnitudes of the short-time Fourier transform.
 
@@ -52,22 +54,13 @@ class STFTTransformer(FrontEnd):
     1000.0
     """
 
-    def __init__(
-        self,
-        sample_rate: int = 16000,
-        *,
-        n_fft: int | None = None,
-        win_length: int | None = None,
-        hop_length: int | None = None,
-        window: str | tuple[Any, ...] = "hann",
-        power: float = 1.0,
-    ) -> None:
-        self.sample_rate = sample_rate
-        self.n_fft = n_fft
-        self.win_length = win_length
-        self.hop_length = hop_length
-        self.window = window
-        self.power = power
+    sample_rate: int = 16000
+    _: KW_ONLY
+    n_fft: int | None = None
+    win_length: int | None = None
+    hop_length: int | None = None
+    window: str | tuple[Any, ...] = "hann"
+    power: float = 1.0
 
     def prepare(self) -> None:
         """Check the parameters, and build the analysis window and its dual."""
@@ -119,9 +112,7 @@ class STFTTransformer(FrontEnd):
         return fft_namespace(frames).rfft(frames, n=self.n_fft_), means
 
     def analyse(self, waveform: Array) -> list[Array]:
-        spectra, _ = self._spectra(
-            waveform, 0, count_frames(waveform.shape[0], self.hop_lengths_[0])
-        )
+        spectra, _ = self._spectra(waveform, 0, self.n_frames(waveform.shape[0]))
         return [power(namespace(spectra).abs(spectra), self.power)]
 
     def synthesise(self, waveform: Array, masks: Array, offset_share: float) -> Array:

@@ -1,12 +1,34 @@
 """What the displays share."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 RANGE_DB = 60
+
+
+class Display:
+    """Holds the numbers of a figure, and draws them."""
+
+    _draw: Callable[..., None]
+
+    def plot(self, figure: Any = None) -> Self:
+        """Draw the figure.
+
+        Parameters
+        ----------
+        figure : matplotlib Figure, default=None
+            An empty figure to draw on.
+
+        Returns
+        -------
+        self : display
+            With `figure_` and its axes.
+        """
+        self._draw(figure)
+        return self
 
 
 @contextmanager

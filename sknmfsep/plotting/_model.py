@@ -1,19 +1,21 @@
 """What a separator has learned, and how it splits a mixture."""
 
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
 from .._estimators.composition import require_separator, sole_separator
 from .._utils.arrays import to_numpy
-from ._base import RANGE_DB, decibels, frequency_axis, grid, image, plain
+from ._base import RANGE_DB, Display, decibels, frequency_axis, grid, image, plain
 
 
 def _first_level(separator: Any) -> np.ndarray:
     return separator.front_end_.frequencies_[separator.front_end_.orders_ == 1]
 
 
-class ComponentsDisplay:
+@dataclass(eq=False, repr=False)
+class ComponentsDisplay(Display):
     """Each source's atoms, ordered by their strongest frequency.
 
     Parameters
@@ -33,8 +35,9 @@ class ComponentsDisplay:
         A column a source.
     """
 
-    def __init__(self, atoms: np.ndarray, sources: np.ndarray, frequencies: np.ndarray) -> None:
-        self.atoms, self.sources, self.frequencies = atoms, sources, frequencies
+    atoms: np.ndarray
+    sources: np.ndarray
+    frequencies: np.ndarray
 
     @classmethod
     def from_estimator(cls, estimator: Any, *, figure: Any = None) -> Self:
@@ -54,23 +57,11 @@ class ComponentsDisplay:
         """
         separator = require_separator(estimator)
         atoms, frequencies = to_numpy(separator.components_), _first_level(separator)
-        context = separator.mask_model().view.context
+        context = separator.model_.view.context
         atoms = atoms.reshape(len(atoms), context, -1)[:, context // 2, : len(frequencies)]
         return cls(atoms, separator.component_sources_, frequencies).plot(figure)
 
-    def plot(self, figure: Any = None) -> Self:
-        """Draw the atoms.
-
-        Parameters
-        ----------
-        figure : matplotlib Figure, default=None
-            An empty figure to draw on.
-
-        Returns
-        -------
-        self : ComponentsDisplay
-            With `figure_` and `axes_`.
-        """
+    def _draw(self, figure: Any) -> None:
         names = np.unique(self.sources)
         self.figure_, self.axes_ = grid(figure, 1, len(names), (4.6, 3.2), sharey=True)
         for ax, name in zip(self.axes_[0], names):
@@ -83,10 +74,10 @@ class ComponentsDisplay:
             ax.set(title=plain(name), xlabel="Atom")
             frequency_axis(ax, self.frequencies.max())
         self.figure_.colorbar(mesh, ax=self.axes_, label="Level (dB)")
-        return self
 
 
-class SeparationDisplay:
+@dataclass(eq=False, repr=False)
+class SeparationDisplay(Display):
     """Each source's activations and mask for one mixture.
 
     Parameters
@@ -108,16 +99,11 @@ class SeparationDisplay:
         Activations above masks, a column a source.
     """
 
-    def __init__(
-        self,
-        activations: list[np.ndarray],
-        masks: np.ndarray,
-        names: list[Any],
-        times: np.ndarray,
-        frequencies: np.ndarray,
-    ) -> None:
-        self.activations, self.masks, self.names = activations, masks, names
-        self.times, self.frequencies = times, frequencies
+    activations: list[np.ndarray]
+    masks: np.ndarray
+    names: list[Any]
+    times: np.ndarray
+    frequencies: np.ndarray
 
     @classmethod
     def from_estimator(cls, estimator: Any, mixture: Any, *, figure: Any = None) -> Self:
@@ -139,25 +125,13 @@ class SeparationDisplay:
         """
         separator = sole_separator(estimator, "SeparationDisplay")
         masks, names = to_numpy(separator.masks([mixture])[0]), separator.output_names_
-        ends = np.cumsum(separator.mask_model().sizes)[: len(names) - 1]
+        ends = np.cumsum(separator.model_.sizes)[: len(names) - 1]
         activations = np.split(to_numpy(separator.activations([mixture])[0]), ends, axis=1)
         times = np.arange(masks.shape[1]) * separator.front_end_.hop_lengths_[0]
         seconds = times / separator.sample_rate_
         return cls(activations, masks, names, seconds, _first_level(separator)).plot(figure)
 
-    def plot(self, figure: Any = None) -> Self:
-        """Draw the panels.
-
-        Parameters
-        ----------
-        figure : matplotlib Figure, default=None
-            An empty figure to draw on.
-
-        Returns
-        -------
-        self : SeparationDisplay
-            With `figure_` and `axes_`.
-        """
+    def _draw(self, figure: Any) -> None:
         self.figure_, self.axes_ = grid(figure, 2, len(self.names), (4.6, 2.6), sharex=True)
         peak = max(own.max() for own in self.activations)
         for (top, bottom), name, own, mask in zip(
@@ -173,4 +147,3 @@ class SeparationDisplay:
             frequency_axis(bottom, self.frequencies.max())
         self.figure_.colorbar(levels, ax=self.axes_[0], label="Level (dB)")
         self.figure_.colorbar(gains, ax=self.axes_[1], label="Gain")
-        return self

@@ -1,6 +1,7 @@
 """Scores against the mixing level, a search's parameters, or training time."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -8,8 +9,8 @@ import numpy as np
 from .._audio.validation import holds_sources
 from .._estimators.composition import require_separator
 from .._estimators.discriminative import DiscriminativeNMFSeparator
-from .._tools.evaluation import ScoreTable, evaluate
-from ._base import grid, plain
+from .._scoring.evaluation import ScoreTable, evaluate
+from ._base import Display, grid, plain
 
 
 def _metric_label(name: str) -> str:
@@ -17,7 +18,8 @@ def _metric_label(name: str) -> str:
     return f"{label} (dB)" if name.startswith(("sdr", "sir", "sar", "si_sdr")) else plain(label)
 
 
-class MixingLevelDisplay:
+@dataclass(eq=False, repr=False)
+class MixingLevelDisplay(Display):
     """Mean scores against the target-to-masker ratio.
 
     Parameters
@@ -37,14 +39,10 @@ class MixingLevelDisplay:
         A column a metric.
     """
 
-    def __init__(
-        self,
-        tables: ScoreTable | Mapping[str, ScoreTable],
-        metrics: Sequence[str] = ("sdr",),
-        *,
-        source: Any = None,
-    ) -> None:
-        self.tables, self.metrics, self.source = tables, metrics, source
+    tables: ScoreTable | Mapping[str, ScoreTable]
+    metrics: Sequence[str] = ("sdr",)
+    _: KW_ONLY
+    source: Any = None
 
     @classmethod
     def from_estimator(
@@ -66,12 +64,8 @@ class MixingLevelDisplay:
             A fitted separator, or a pipeline or search that holds one.
         clips, labels : clean clips and their sources
             Not used in training.
-        tmr_db : sequence of float, default=(-10, -5, 0, 5, 10)
-            The levels.
-        metrics : sequence of str, default=("sdr",)
-            Names of metrics.
-        target : label, default=None
-            The source that the levels refer to; by default the first.
+        tmr_db, metrics, target
+            As for :func:`~sknmfsep.metrics.evaluate`.
         figure : matplotlib Figure, default=None
             An empty figure to draw on.
 
@@ -85,19 +79,7 @@ class MixingLevelDisplay:
         table = evaluate(estimator, clips, labels, metrics=metrics, tmr_db=tmr_db, target=target)
         return cls(table, metrics).plot(figure)
 
-    def plot(self, figure: Any = None) -> Self:
-        """Draw the lines.
-
-        Parameters
-        ----------
-        figure : matplotlib Figure, default=None
-            An empty figure to draw on.
-
-        Returns
-        -------
-        self : MixingLevelDisplay
-            With `figure_` and `axes_`.
-        """
+    def _draw(self, figure: Any) -> None:
         tables = {"": self.tables} if isinstance(self.tables, ScoreTable) else self.tables
         self.figure_, self.axes_ = grid(figure, 1, len(self.metrics), (3.4, 3.0))
         labels = []
@@ -116,10 +98,10 @@ class MixingLevelDisplay:
         self.figure_.legend(
             self.axes_[0, 0].lines, labels, loc="outside lower center", ncols=columns
         )
-        return self
 
 
-class SearchDisplay:
+@dataclass(eq=False, repr=False)
+class SearchDisplay(Display):
     """A search's mean scores over two parameters, each the best over any others.
 
     Parameters
@@ -139,14 +121,10 @@ class SearchDisplay:
         The heat map.
     """
 
-    def __init__(
-        self,
-        scores: np.ndarray,
-        x: tuple[str, list[Any]],
-        y: tuple[str, list[Any]],
-        label: str = "Mean test score",
-    ) -> None:
-        self.scores, self.x, self.y, self.label = scores, x, y, label
+    scores: np.ndarray
+    x: tuple[str, list[Any]]
+    y: tuple[str, list[Any]]
+    label: str = "Mean test score"
 
     @classmethod
     def from_search(
@@ -195,19 +173,7 @@ class SearchDisplay:
         np.fmax.at(scores, (rows, columns), results[f"mean_test_{metric}"])
         return cls(scores, (x, xs), (y, ys), f"Mean test {metric}").plot(figure)
 
-    def plot(self, figure: Any = None) -> Self:
-        """Draw the heat map.
-
-        Parameters
-        ----------
-        figure : matplotlib Figure, default=None
-            An empty figure to draw on.
-
-        Returns
-        -------
-        self : SearchDisplay
-            With `figure_` and `ax_`.
-        """
+    def _draw(self, figure: Any) -> None:
         self.figure_, ((self.ax_,),) = grid(figure, 1, 1, (4.4, 3.4))
         mesh = self.ax_.imshow(self.scores, origin="lower", aspect="auto")
         for (row, column), score in np.ndenumerate(self.scores):
@@ -219,10 +185,10 @@ class SearchDisplay:
             axis.set_ticks(range(len(values)), texts)
             axis.set_label_text(name)
         self.figure_.colorbar(mesh, label=self.label)
-        return self
 
 
-class TrainingCurveDisplay:
+@dataclass(eq=False, repr=False)
+class TrainingCurveDisplay(Display):
     """The validation curve of discriminative training, against its supervised start.
 
     Parameters
@@ -240,8 +206,9 @@ class TrainingCurveDisplay:
         The curve.
     """
 
-    def __init__(self, steps: np.ndarray, scores: np.ndarray, start_score: float) -> None:
-        self.steps, self.scores, self.start_score = steps, scores, start_score
+    steps: np.ndarray
+    scores: np.ndarray
+    start_score: float
 
     @classmethod
     def from_estimator(cls, estimator: Any, *, figure: Any = None) -> Self:
@@ -265,22 +232,9 @@ class TrainingCurveDisplay:
         curve = separator.validation_steps_, separator.validation_scores_
         return cls(*curve, separator.start_score_).plot(figure)
 
-    def plot(self, figure: Any = None) -> Self:
-        """Draw the curve.
-
-        Parameters
-        ----------
-        figure : matplotlib Figure, default=None
-            An empty figure to draw on.
-
-        Returns
-        -------
-        self : TrainingCurveDisplay
-            With `figure_` and `ax_`.
-        """
+    def _draw(self, figure: Any) -> None:
         self.figure_, ((self.ax_,),) = grid(figure, 1, 1, (4.4, 3.0))
         self.ax_.plot(self.steps, self.scores, marker=".", label="Discriminative")
         self.ax_.axhline(self.start_score, color="grey", linestyle="--", label="Supervised start")
         self.ax_.set(xlabel="Step", ylabel="Held-out error under the mixture (dB)")
         self.ax_.legend()
-        return self

@@ -1,6 +1,7 @@
 """Spectrograms of a mixture, its sources and their estimates."""
 
 from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -27,6 +28,7 @@ def pitch_track(audio: np.ndarray, sample_rate: int) -> tuple[np.ndarray, np.nda
     return pitch.xs(), np.where(frequencies > 0, frequencies, np.nan)
 
 
+@dataclass(eq=False, repr=False)
 class SpectrogramDisplay:
     """Spectrograms of a mixture and of each source's truth and estimate, with pitch tracks.
 
@@ -51,17 +53,12 @@ class SpectrogramDisplay:
         The mixture in the first row, then a row a source.
     """
 
-    def __init__(
-        self,
-        mixture: Any,
-        estimates: Any,
-        references: Any = None,
-        *,
-        names: Sequence[Any] | None = None,
-        sample_rate: int = 16000,
-    ) -> None:
-        self.mixture, self.estimates, self.references = mixture, estimates, references
-        self.names, self.sample_rate = names, sample_rate
+    mixture: Any
+    estimates: Any
+    references: Any = None
+    _: KW_ONLY
+    names: Sequence[Any] | None = None
+    sample_rate: int = 16000
 
     @classmethod
     def from_estimator(

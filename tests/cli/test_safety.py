@@ -53,7 +53,7 @@ def test_interrupted_training_is_saved_beside_a_finished_model(
 def test_mistakes_are_found_before_the_work(line, cause, folder, model_file, monkeypatch, capsys):
     (folder / "high").rename(folder / "LOW")
     Path("loop").symlink_to("loop")
-    monkeypatch.setattr("sknmfsep.STFTTransformer.synthesise", None)
+    monkeypatch.setattr("sknmfsep.SupervisedNMFSeparator.transform", None)
     monkeypatch.setattr("sknmfsep.SupervisedNMFSeparator.fit", None)
     for package in ("pesq", "matplotlib"):
         monkeypatch.setitem(sys.modules, package, None)
@@ -114,7 +114,7 @@ def test_the_work_goes_on_when_nobody_reads(folder, model_file):
 def test_ctrl_c_during_start_up_takes_one_line():
     script = (
         "import sys, signal; from sknmfsep._cli.main import main;"
-        "sys.addaudithook(lambda e, a: e == 'import' and a[0] == 'numpy' and signal.raise_signal(2));"
+        "sys.addaudithook(lambda e, a: a[:1] == ('numpy',) and signal.raise_signal(2));"
         "sys.exit(main(['demo']))"
     )
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)

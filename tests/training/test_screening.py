@@ -32,7 +32,7 @@ def test_zeros_around_a_clip_give_the_same_model(make):
 @both
 @pytest.mark.parametrize("dbfs", [-200, -80, -58])
 def test_long_pauses_cost_nothing(make, dbfs):
-    tracks = [np.concatenate(CLIPS[LABELS == name]) for name in ("high", "low")]
+    tracks = [np.concatenate(CLIPS[name == LABELS]) for name in ("high", "low")]
     paused = [np.insert(track, 36000, hiss(100 * RATE, dbfs)) for track in tracks]
     plain, found = (snr(sources(), separated(make, X, LABELS[:2])) for X in (tracks, paused))
     assert found > plain - 1

@@ -1,0 +1,140 @@
+"""Cutting audio into overlapping blocks, the same way for arrays, files and streams."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import Any, TypeVar
+
+import numpy as np
+
+from .._utils.arrays import Array, by_device, move, namespace
+from .._utils.threads import parallel_map, thread_count
+
+Result = TypeVar("Result")
+
+BLOCK_SAMPLES = 2**17
+
+
+def round_up(value: int, unit: int) -> int:
+    """Return the next multiple of `unit`."""
+    return -(-value // unit) * unit
+
+
+def count_frames(n_samples: int, hop: int) -> int:
+    """Return how many frames it takes for the last to lie at or after the last sample."""
+    return (n_samples + hop - 2) // hop + 1
+
+
+@dataclass(frozen=True)
+class Block:
+    """A stretch of a recording, of which the samples `first` to `stop` are wanted."""
+
+    #: (n_channels, n_samples), from `start` on. Places count from the recording's start.
+    audio: Array
+    start: int
+    first: int
+    stop: int
+    #: Whether `audio` reaches the end of the recording.
+    last: bool
+    #: The whole recording's features, if a front end has computed them.
+    levels: list[Array] | None = None
+
+    @property
+    def end(self) -> int:
+        """The place after the last sample of `audio`."""
+        return self.start + self.audio.shape[1]
+
+    @property
+    def own(self) -> slice:
+        """The wanted part of `audio`."""
+        return slice(self.first - self.start, self.stop - self.start)
+
+    def own_frames(self, hop: int) -> slice:
+        """Return the frames of the wanted part; a recording's last keeps those past its end."""
+        final = self.last and self.stop == self.end
+        stop = count_frames(self.own.stop, hop) if final else self.own.stop // hop
+        return slice(self.own.start // hop, stop)
+
+    def wanting(self, first: int, stop: int) -> "Block":
+        """Return the block with another wanted part, as far as the audio goes."""
+        return replace(self, first=max(first, self.start), stop=min(stop, self.end))
+
+    def cropped(self, reach: int, grid: int, after: int | None = None) -> "Block":
+        """Keep `reach` samples on either side of the wanted part, from a multiple of `grid` on."""
+        start = max((self.first - reach) // grid * grid, self.start)
+        end = min(self.stop + (reach if after is None else after), self.end)
+        audio = self.audio[:, start - self.start : end - self.start]
+        return replace(self, audio=audio, start=start, last=self.last and end == self.end)
+
+
+@dataclass
+class Cutter:
+    """Takes consecutive chunks of any size, and gives each block as soon as its margins are there.
+
+    Blocks end at `phase` plus a multiple of `step`, and are at most `most` steps long.
+    """
+
+    step: int
+    before: int
+    after: int
+    grid: int
+    phase: int = 0
+    most: int = 1
+
+    def __post_init__(self) -> None:
+        self._held: list[Array] = []
+        self._start, self._end, self._done = 0, 0, -(-self.phase % self.step)
+
+    def feed(self, chunk: Array, last: bool = False, levels: Any = None) -> list[Block]:
+        """Return the blocks that a chunk of shape (n_channels, n_samples) completes."""
+        self._held.append(chunk)
+        self._end += chunk.shape[1]
+        n_steps = (self._end - self.after - self._done) // self.step
+        stop = self._end if last else self._done + n_steps * self.step
+        if stop <= max(self._done, 0):
+            return []
+        audio = chunk if len(self._held) == 1 else namespace(chunk).concat(self._held, axis=1)
+        whole, size = Block(audio, self._start, 0, 0, last, levels), self.most * self.step
+        parts = (whole.wanting(at, min(at + size, stop)) for at in range(self._done, stop, size))
+        rest = whole.wanting(stop, self._end).cropped(self.before, self.grid)
+        self._held, self._start, self._done = [rest.audio], rest.start, stop
+        return [part.cropped(self.before, self.grid, self.after) for part in parts]
+
+
+@dataclass
+class Signal:
+    """A recording in memory, as (n_channels, n_samples), with its features if they are known."""
+
+    audio: Array
+    levels: list[Array] | None = None
+
+    def _step(self, reach: int, grid: int) -> int:
+        return round_up(max(by_device(self.audio, BLOCK_SAMPLES, 16), 8 * reach), grid)
+
+    def map(self, function: Callable[[Block], Result], reach: int, grid: int) -> Iterable[Result]:
+        """Apply a function to every block in order, on all threads."""
+        size = self.audio.shape[1]
+        # Equal blocks keep the threads equally busy, and leave no stub with full margins.
+        count = max(1, round(size / self._step(reach, grid)))
+        if count == 1:
+            return [function(Block(self.audio, 0, 0, size, True, self.levels))]
+        cutter = Cutter(round_up(-(-size // count), grid), reach, reach, grid)
+        return parallel_map(function, cutter.feed(self.audio, last=True, levels=self.levels))
+
+
+@dataclass(kw_only=True)
+class ChunkedSignal(Signal):
+    """A recording that is read anew for every pass. `audio` is empty, and shows only its form."""
+
+    chunks: Callable[[], Iterable[np.ndarray]]
+
+    def _blocks(self, reach: int, grid: int) -> Iterator[Block]:
+        cutter = Cutter(self._step(reach, grid), reach, reach, grid)
+        for chunk in self.chunks():
+            yield from cutter.feed(move(np.ascontiguousarray(chunk.T), self.audio))
+        yield from cutter.feed(self.audio, last=True)
+
+    def map(self, function: Callable[[Block], Result], reach: int, grid: int) -> Iterable[Result]:
+        blocks = self._blocks(reach, grid)
+        while wave := list(islice(blocks, min(thread_count(), 4))):
+            yield from parallel_map(function, wave)

@@ -1,0 +1,1 @@
+"""Scorers, and tables of scores."""

@@ -1,0 +1,1 @@
+"""The fitted stages of separation, behind one interface."""

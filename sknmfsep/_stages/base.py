@@ -1,0 +1,71 @@
+"""The interface of a fitted stage."""
+
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar, Self
+
+from .._audio.blocks import Block, Cutter, Signal, round_up
+from .._utils.arrays import Array, full
+
+
+class Stage(ABC):
+    """Maps a block of a recording to its sources. A wrapper holds the stage inside it."""
+
+    #: What the model file calls this stage.
+    kind: ClassVar[str]
+    #: Whether the sources sum to the recording.
+    conserves = True
+
+    @property
+    @abstractmethod
+    def sample_rate(self) -> int:
+        """Samples per second."""
+
+    @property
+    @abstractmethod
+    def n_outputs(self) -> int:
+        """How many sources come out."""
+
+    @property
+    @abstractmethod
+    def reach(self) -> int:
+        """How many samples on either side an output sample can depend on."""
+
+    @property
+    @abstractmethod
+    def grid(self) -> int:
+        """Blocks must start at a multiple of this many samples."""
+
+    @abstractmethod
+    def separate(self, block: Block) -> Array:
+        """Return the wanted part of a block as (n_sources, n_channels, n_samples)."""
+
+    @abstractmethod
+    def state(self) -> dict[str, Any]:
+        """Return the named arrays, settings and inner stages that decide the output."""
+
+    @classmethod
+    @abstractmethod
+    def restore(cls, state: dict[str, Any]) -> Self:
+        """Return the stage that gave a state."""
+
+    def surveyed(self, signal: Signal) -> "Stage":
+        """Return the stage for one recording, which it may first read in bounded memory."""
+        return self
+
+    def live(self) -> tuple["Stage", Cutter]:
+        """Return a stage for one stream, and the cutter for its blocks; or say why not."""
+        # Every block pays for its margins, so shorter ones would cost much and save little delay.
+        step = round_up(self.reach // 4, self.grid)
+        return self, Cutter(step, self.reach, self.reach, self.grid, most=32)
+
+
+def separate_signal(stage: Stage, signal: Signal, out: Array | None = None) -> Array:
+    """Return (n_sources, n_channels, n_samples) for audio in memory, in `out` if that is given."""
+    stage, audio = stage.surveyed(signal), signal.audio
+    sources = full((stage.n_outputs, *audio.shape), 0.0, audio) if out is None else out
+
+    def separate(block: Block) -> None:
+        sources[..., block.first : block.stop] = stage.separate(block)
+
+    signal.map(separate, stage.reach, stage.grid)
+    return sources

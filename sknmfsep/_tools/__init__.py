@@ -1,1 +1,0 @@
-"""What uses fitted estimators: scorers, model files, files, streams and pages."""

@@ -1,0 +1,1 @@
+"""The activation update unrolled into layers that are trained for separation."""
