@@ -20,7 +20,7 @@ autodoc_default_options = {
     "members": True,
     "inherited-members": "TransformerMixin,BaseEstimator,_SetOutputMixin,_MetadataRequester,dict",
     "exclude-members": "set_inverse_transform_request,set_score_request,analyse_block,"
-    "filter_block,clip_levels,block_levels,cache_key",
+    "filter_block,clip_levels,block_levels,cache_key,spectra,from_spectra",
 }
 numpydoc_show_class_members = False
 

@@ -5,8 +5,10 @@ from . import metrics as metrics
 from . import plotting as plotting
 from ._estimators.discriminative import DiscriminativeNMFSeparator as DiscriminativeNMFSeparator
 from ._estimators.extractor import SourceExtractor as SourceExtractor
+from ._estimators.refined import RefinedSeparator as RefinedSeparator
 from ._estimators.sparse_nmf import SparseNMF as SparseNMF
 from ._estimators.supervised import SupervisedNMFSeparator as SupervisedNMFSeparator
+from ._io.denoiser import load_denoiser as load_denoiser
 from ._io.files import separate_file as separate_file
 from ._io.model_files import load_model as load_model
 from ._io.model_files import save_model as save_model

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import count, islice
 from typing import Any, TypeVar
 
 import numpy as np
@@ -38,6 +38,7 @@ class Block:
     last: bool
     #: The whole recording's features, if a front end has computed them.
     levels: list[Array] | None = None
+    index: int = 0
 
     @property
     def end(self) -> int:
@@ -58,6 +59,10 @@ class Block:
     def wanting(self, first: int, stop: int) -> "Block":
         """Return the block with another wanted part, as far as the audio goes."""
         return replace(self, first=max(first, self.start), stop=min(stop, self.end))
+
+    def widened(self, reach: int, grid: int) -> "Block":
+        """Want `reach` more samples on either side, from a multiple of `grid` on."""
+        return self.wanting((self.first - reach) // grid * grid, self.stop + reach)
 
     def cropped(self, reach: int, grid: int, after: int | None = None) -> "Block":
         """Keep `reach` samples on either side of the wanted part, from a multiple of `grid` on."""
@@ -82,7 +87,7 @@ class Cutter:
     most: int = 1
 
     def __post_init__(self) -> None:
-        self._held: list[Array] = []
+        self._held, self._count = list[Array](), count()
         self._start, self._end, self._done = 0, 0, -(-self.phase % self.step)
 
     def feed(self, chunk: Array, last: bool = False, levels: Any = None) -> list[Block]:
@@ -98,7 +103,8 @@ class Cutter:
         parts = (whole.wanting(at, min(at + size, stop)) for at in range(self._done, stop, size))
         rest = whole.wanting(stop, self._end).cropped(self.before, self.grid)
         self._held, self._start, self._done = [rest.audio], rest.start, stop
-        return [part.cropped(self.before, self.grid, self.after) for part in parts]
+        cut = (part.cropped(self.before, self.grid, self.after) for part in parts)
+        return [replace(block, index=next(self._count)) for block in cut]
 
 
 @dataclass
@@ -115,10 +121,10 @@ class Signal:
         """Apply a function to every block in order, on all threads."""
         size = self.audio.shape[1]
         # Equal blocks keep the threads equally busy, and leave no stub with full margins.
-        count = max(1, round(size / self._step(reach, grid)))
-        if count == 1:
+        n_blocks = max(1, round(size / self._step(reach, grid)))
+        if n_blocks == 1:
             return [function(Block(self.audio, 0, 0, size, True, self.levels))]
-        cutter = Cutter(round_up(-(-size // count), grid), reach, reach, grid)
+        cutter = Cutter(round_up(-(-size // n_blocks), grid), reach, reach, grid)
         return parallel_map(function, cutter.feed(self.audio, last=True, levels=self.levels))
 
 

@@ -16,8 +16,9 @@ from .._stages.unrolled import UnrolledStage
 from .._stages.views import View
 from .._training.batches import MixtureDraws
 from .._training.dictionaries import Recipe, setting
-from .._training.discriminative import hold_out, supervised_start, unroll
+from .._training.discriminative import supervised_start, unroll
 from .._training.loop import FEWEST_FRAMES, Trained, train
+from .._training.pools import hold_out
 from .._utils.parameters import check_integer, check_number, check_seed
 from .._utils.threads import threads
 from .base import require_sources

@@ -4,12 +4,15 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
 from .._estimators.composition import unwrap
 from .._estimators.discriminative import DiscriminativeNMFSeparator
+from .._estimators.refined import RefinedSeparator
 from .._estimators.supervised import SupervisedNMFSeparator
 from .._stages.base import Stage
+from .._stages.refined import RefinedStage
 from .._stages.supervised import SupervisedStage
 from .._stages.unrolled import UnrolledStage
 from .._utils.arrays import is_array, to_numpy
@@ -17,9 +20,15 @@ from ..frontends import ScatteringTransformer, STFTTransformer
 from ..frontends._analyser import Analyser
 
 ELSEWHERE = "Save such a model with joblib.dump or skops.io.dump."
-_PUBLIC = STFTTransformer, ScatteringTransformer, SupervisedNMFSeparator, DiscriminativeNMFSeparator
+_PUBLIC = (
+    STFTTransformer,
+    ScatteringTransformer,
+    SupervisedNMFSeparator,
+    DiscriminativeNMFSeparator,
+    RefinedSeparator,
+)
 _ESTIMATORS: dict[str, Any] = {cls.__name__: cls for cls in _PUBLIC}
-_STAGES: dict[str, Any] = {cls.kind: cls for cls in (SupervisedStage, UnrolledStage)}
+_STAGES: dict[str, Any] = {cls.kind: cls for cls in (SupervisedStage, UnrolledStage, RefinedStage)}
 
 
 class Encoder:
@@ -68,8 +77,13 @@ class Encoder:
             return {"dict": self.parameter(list(map(list, value.items())), path)}
         if isinstance(value, np.random.RandomState | np.random.Generator):
             return None
+        if isinstance(value, FrozenEstimator):
+            return {"frozen": self.parameter(unwrap(value), path)}
         if type(value) is Pipeline:
-            steps = [self.parameter(unwrap(step), f"{path}/{i}") for i, step in enumerate(value)]
+            steps = [
+                self.parameter(step if path else unwrap(step), f"{path}/{i}")
+                for i, step in enumerate(value)
+            ]
             return {"pipeline": list(zip(value.named_steps, steps))}
         entry = {"estimator": self._name(value)}
         entry["parameters"] = self._each(value.get_params(deep=False), path)
@@ -93,6 +107,8 @@ def decode(entry: Any, read_array: Callable[[str], np.ndarray], sequence: type =
             return tuple(inner(items))
         case {"dict": pairs}:
             return dict(inner(pairs))
+        case {"frozen": estimator}:
+            return FrozenEstimator(inner(estimator))
         case {"pipeline": steps}:
             return Pipeline([(name, inner(step, list)) for name, step in steps])
         case {"stage": str(kind), **state}:

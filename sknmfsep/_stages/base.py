@@ -1,6 +1,7 @@
 """The interface of a fitted stage."""
 
 from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 from .._audio.blocks import Block, Cutter, Signal, round_up
@@ -57,6 +58,39 @@ class Stage(ABC):
         # Every block pays for its margins, so shorter ones would cost much and save little delay.
         step = round_up(self.reach // 4, self.grid)
         return self, Cutter(step, self.reach, self.reach, self.grid, most=32)
+
+
+@dataclass(frozen=True)
+class Wrapper(Stage):
+    """A stage that works on the sources of the one inside it."""
+
+    inner: Stage
+
+    @property
+    @abstractmethod
+    def own_reach(self) -> int:
+        """How many samples of the inner stage's output it needs on either side."""
+
+    @property
+    def front_end(self) -> Any:
+        """The front end of the NMF stage."""
+        return self.inner.front_end  # type: ignore[attr-defined]
+
+    @property
+    def sample_rate(self) -> int:
+        return self.inner.sample_rate
+
+    @property
+    def n_outputs(self) -> int:
+        return self.inner.n_outputs
+
+    @property
+    def reach(self) -> int:
+        return self.inner.reach + self.own_reach
+
+    def surveyed(self, signal: Signal) -> Stage:
+        inner = self.inner.surveyed(signal)
+        return self if inner is self.inner else replace(self, inner=inner)
 
 
 def separate_signal(stage: Stage, signal: Signal, out: Array | None = None) -> Array:

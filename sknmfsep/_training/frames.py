@@ -58,7 +58,7 @@ def _draw(clips: Features, audio: SourceAudio, sampling: Sampling) -> list[Array
 
     def offer_block(key: Sequence[int], gain: float, cached: bool, block: Block) -> None:
         levels = front_end.block_levels(block, cached=cached)
-        rng = np.random.default_rng([sampling.seed, *key, block.first])
+        rng = np.random.default_rng([sampling.seed, *key, block.index])
         for view, sampler in zip(sampling.views, samplers):
             sampler.offer(view.frames(levels, hops), block.own_frames(hops[view.level]), gain, rng)
 

@@ -115,17 +115,26 @@ class STFTTransformer(FrontEnd):
         spectra, _ = self._spectra(waveform, 0, self.n_frames(waveform.shape[0]))
         return [power(namespace(spectra).abs(spectra), self.power)]
 
-    def synthesise(self, waveform: Array, masks: Array, offset_share: float) -> Array:
+    def spectra(self, waveform: Array) -> tuple[Array, Array]:
+        """Return the complex frames that overlap a block, without their means; and those means."""
+        extra = self.reach_ // self.hop_lengths_[0]
+        return self._spectra(waveform, -extra, self.n_frames(waveform.shape[0]) + extra)
+
+    def from_spectra(self, spectra: Array, n_samples: int, means: Array | None = None) -> Array:
+        """Invert `spectra`, for (n_signals, n_frames, n_bins); missing bins count as zero."""
         hop, length = self.hop_lengths_[0], self.win_length_
-        # Frames beyond both ends still overlap the clip; they take the nearest mask.
-        extra = self.reach_ // hop
-        spectra, means = self._spectra(waveform, -extra, masks.shape[1] + extra)
-        gains = window(masks, -extra, masks.shape[1] + extra, axis=1)
-        frames = fft_namespace(spectra).irfft(gains * spectra, n=self.n_fft_)[..., :length]
-        frames += (means * offset_share) * cast(self.window_, means)
+        frames = fft_namespace(spectra).irfft(spectra, n=self.n_fft_)[..., :length]
+        if means is not None:
+            frames += means * cast(self.window_, means)
         frames *= cast(self.dual_window_, frames)
-        start = extra * hop + length // 2
-        return _overlap_add(frames, hop)[:, start : start + waveform.shape[0]]
+        start = self.reach_ // hop * hop + length // 2
+        return _overlap_add(frames, hop)[:, start : start + n_samples]
+
+    def synthesise(self, waveform: Array, masks: Array, offset_share: float) -> Array:
+        # Frames beyond both ends still overlap the clip; they take the nearest mask.
+        (spectra, means), extra = self.spectra(waveform), self.reach_ // self.hop_lengths_[0]
+        gains = window(masks, -extra, masks.shape[1] + extra, axis=1)
+        return self.from_spectra(gains * spectra, waveform.shape[0], means * offset_share)
 
 
 def _taper(name: str | tuple[Any, ...], length: int) -> np.ndarray:

@@ -1,0 +1,1 @@
+"""The pretrained network that corrects a first separation, as array mathematics."""
