@@ -115,7 +115,7 @@ def orthogonalised(matrix):
 def muon_step(weight, momentum, rate):
     momentum.lerp_(weight.grad, 0.05)
     direction = orthogonalised(weight.grad.lerp(momentum, 0.95).flatten(0, -2))
-    weight.mul_(1 - 0.04 * rate)
+    weight.mul_(1 - 0.15 * rate)
     weight.add_(direction.reshape(weight.shape), alpha=-0.2 * rate * max(direction.shape) ** 0.5)
 
 
@@ -168,15 +168,18 @@ def train(args):
         loss, found = losses(weights, batch, rng)
         for (kind, *_), gain in zip(batch, found):
             gains[kind].append(gain)
-        return torch.autograd.grad(loss / args.batch_size, list(weights.values()))
+        parts = torch.autograd.grad(loss / size, list(weights.values()))
+        # A few examples have gradients ten times the usual, which would drown the others.
+        scale = (2.5 / torch.nn.utils.get_total_norm(parts)).clamp(max=1) * size / args.batch_size
+        return [part * scale for part in parts]
 
     for step in range(state["step"] + 1, args.steps + 1):
         shards = pool.map(gradients, [(step, shard) for shard in range(args.batch_size // size)])
         for value, parts in zip(weights.values(), zip(*shards)):
             value.grad = sum(parts[1:], parts[0]).contiguous()
         rate = args.rate * min(step / 100, 1, (args.steps + 1 - step) / args.cool_down)
-        if torch.nn.utils.clip_grad_norm_(weights.values(), 1.0).isfinite():
-            adam.param_groups[0]["lr"] = rate
+        if torch.nn.utils.get_total_norm([value.grad for value in weights.values()]).isfinite():
+            adam.param_groups[0]["lr"] = rate / 2
             adam.step()
             list(
                 pool.map(
@@ -189,10 +192,10 @@ def train(args):
         for name, value in weights.items():
             if step % 5 == 0:
                 state["average"][name].lerp_(value.detach(), max(0.01, 50 / (step + 45)))
-        if step % 1000 == 0 or step == args.steps:
+        if step % 500 == 0 or step == args.steps:
             save(args.run, state | {"step": step, "adam": adam.state_dict()})
             print(f"{step} ({time.perf_counter() - clock:.0f} s): {by_kind(gains)}", flush=True)
-            if args.check and (step % 3000 == 0 or step == args.steps):
+            if args.check and (step % 1500 == 0 or step == args.steps):
                 print(
                     f"  held out: {check(state['average'], read_scenes(args.check)[::4])}",
                     flush=True,
@@ -208,8 +211,8 @@ if __name__ == "__main__":
     parser.add_argument("--start", type=Path, help="weights to go on from")
     parser.add_argument("--steps", type=int, default=100_000)
     parser.add_argument("--cool-down", type=int, default=40_000, help="steps of falling rate")
-    parser.add_argument("--batch-size", type=int, default=4)
-    parser.add_argument("--rate", type=float, default=0.002)
+    parser.add_argument("--batch-size", type=int, default=8)
+    parser.add_argument("--rate", type=float, default=0.001)
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
     train(parser.parse_args())

@@ -12,6 +12,7 @@ from .._utils.arrays import Array, is_array, namespace, to_numpy
 
 # No microphone array in ordinary use has more channels, and no recording fewer samples.
 _MOST_CHANNELS, _FEWEST_SAMPLES = 8, 1000
+_MOST_RECORDED_CHANNELS = 64
 # Sums of samples must stay within float32.
 _LARGEST_SAMPLE = 1e30
 
@@ -129,6 +130,21 @@ def check_waveform(clip: Any, name: str) -> Array:
         raise ValueError(f"{name} is empty; remove it, as a clip needs at least one sample.")
     check_samples(clip, name)
     return clip
+
+
+def check_channels(recording: Any, name: str) -> Array:
+    """Return one non-empty, finite recording as (n_channels, n_samples) in float32."""
+    audio = as_float(recording, name)
+    audio = audio[None, :] if audio.ndim == 1 else audio
+    if audio.ndim != 2 or 0 in audio.shape:
+        raise ValueError(f"{name} has shape {tuple(audio.shape)}, not (n_channels, n_samples).")
+    if audio.shape[0] > _MOST_RECORDED_CHANNELS:
+        raise ValueError(
+            f"{name} has shape {tuple(audio.shape)}, but time must be the last axis, after at most "
+            f"{_MOST_RECORDED_CHANNELS} channels; pass audio.T."
+        )
+    check_samples(audio, name)
+    return audio
 
 
 def check_time_last(shape: tuple[int, ...], name: str) -> None:

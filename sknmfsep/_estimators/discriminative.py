@@ -65,6 +65,10 @@ class DiscriminativeNMFSeparator(NMFSeparator):
         Training audio is played up to this much faster or slower, which fights overfitting. If a
         source has under four minutes, half of all crops also go through a random equaliser,
         and its own vary three times as much in speed. Zero turns all of that off.
+    turn_share : float, default=None
+        The share of crops in which a source starts or stops, for training on the very recording
+        that is to be separated. More crops then hold one source alone, and none is equalised.
+        None means 0, or 0.35 where a :class:`ConversationSeparator` has unlabelled audio.
     learning_rate : float, default=0.003
         The peak step size.
     batch_size : int, default=8
@@ -131,6 +135,7 @@ class DiscriminativeNMFSeparator(NMFSeparator):
     source_weights: Any = None
     tmr_db: float | tuple[float, float] = (-10, 10)
     speed_change: float = 0.12
+    turn_share: float | None = None
     learning_rate: float = 0.003
     batch_size: int = 8
     validation_fraction: float = 0.06
@@ -180,10 +185,11 @@ class DiscriminativeNMFSeparator(NMFSeparator):
                 return self
             else:
                 start, stage = self.start_, self.network_
+            turns = check_number(self.turn_share or 0, "turn_share")
             variety = (min(ratios), max(ratios)), float(self.speed_change)
             trained = train(
                 stage.network.like(like),
-                MixtureDraws(audio, front_end, view, weights, *variety, like),
+                MixtureDraws(audio, front_end, view, weights, *variety, like, turns),
                 start,
                 held_out,
                 n_steps=self.max_iter,

@@ -45,21 +45,12 @@ class WrappingSeparator(BaseSeparator):
         model = type(self)._default() if self.separator is None else clone(self.separator)
         steps = flatten(model)
         if not steps or not isinstance(last := steps[-1], BaseSeparator):
-            raise ValueError(
-                f"separator must be a separator, or a pipeline that ends in one; got {model!r}."
-            )
-        inherited = getattr(last, "random_state", None)
-        while (
-            inherited is None and isinstance(last, WrappingSeparator) and last.separator is not None
-        ):
-            inherited = getattr(last := flatten(last.separator)[-1], "random_state", None)
+            raise ValueError(f"separator must be one, or a pipeline that ends in one: {model!r}.")
+        seeds = (getattr(step, "random_state", None) for step in nested_steps(model))
+        inherited = next((seed for seed in seeds if seed is not None), None)
         seed = check_seed(inherited if self.random_state is None else self.random_state)
-        if (
-            inherited is None
-            and self.random_state is not None
-            and not hasattr(steps[-1], "sources_")
-        ):
-            steps[-1].set_params(random_state=seed)
+        if inherited is None and self.random_state is not None and not hasattr(last, "sources_"):
+            last.set_params(random_state=seed)
         return model, seed
 
     def _adopt(self, model: Any, names: list[Any]) -> BaseSeparator:
@@ -74,10 +65,10 @@ class WrappingSeparator(BaseSeparator):
         return inner
 
 
-def _seed_of(separator: Any) -> Any:
-    if separator.random_state is None and (steps := flatten(getattr(separator, "separator", None))):
-        return _seed_of(steps[-1])
-    return separator.random_state
+def nested_steps(model: Any) -> list[Any]:
+    """Return the estimators of a model and of all that it wraps, the outermost first."""
+    steps = flatten(model)
+    return steps + nested_steps(getattr(steps[-1], "separator", None)) if steps else []
 
 
 def innermost(separator: BaseSeparator) -> Any:

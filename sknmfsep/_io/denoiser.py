@@ -5,7 +5,7 @@ from typing import Any
 
 from .._audio.validation import check_waveform
 from .._estimators.refined import RefinedSeparator
-from .._pretrained import SPEECH_MODEL, refiner_weights
+from .._pretrained import SPEECH_MODEL, shipped_refiner
 from .._refiner.pitch import ANY_VOICE_IN_NOISE
 from .._stages.refined import RefinedStage
 from .model_files import load_model
@@ -48,8 +48,6 @@ def load_denoiser(noise: Any = None) -> RefinedSeparator:
         codebook = stage.codebooks[0].with_pauses(frames, everything)
         stage = replace(stage, codebooks=(codebook,), free=stage.free._replace(n_atoms=0))
     denoiser._adopt(first, first.sources_.tolist())
-    denoiser.model_, denoiser.gain_ = (
-        RefinedStage(stage, refiner_weights(), ANY_VOICE_IN_NOISE),
-        None,
-    )
+    denoiser.model_ = RefinedStage(stage, shipped_refiner(), ANY_VOICE_IN_NOISE)
+    denoiser.gain_ = None
     return denoiser

@@ -8,12 +8,14 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
 from .._estimators.composition import unwrap
+from .._estimators.conversation import ConversationSeparator
 from .._estimators.discriminative import DiscriminativeNMFSeparator
 from .._estimators.refined import RefinedSeparator
 from .._estimators.supervised import SupervisedNMFSeparator
 from .._stages.base import Stage
 from .._stages.refined import RefinedStage
 from .._stages.supervised import SupervisedStage
+from .._stages.turns import TurnStage
 from .._stages.unrolled import UnrolledStage
 from .._utils.arrays import is_array, to_numpy
 from ..frontends import ScatteringTransformer, STFTTransformer
@@ -26,9 +28,12 @@ _PUBLIC = (
     SupervisedNMFSeparator,
     DiscriminativeNMFSeparator,
     RefinedSeparator,
+    ConversationSeparator,
 )
 _ESTIMATORS: dict[str, Any] = {cls.__name__: cls for cls in _PUBLIC}
-_STAGES: dict[str, Any] = {cls.kind: cls for cls in (SupervisedStage, UnrolledStage, RefinedStage)}
+_STAGES: dict[str, Any] = {
+    cls.kind: cls for cls in (SupervisedStage, UnrolledStage, RefinedStage, TurnStage)
+}
 
 
 class Encoder:

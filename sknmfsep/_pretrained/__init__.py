@@ -5,14 +5,16 @@ from pathlib import Path
 
 import numpy as np
 
+from .._refiner.network import Refiner
+
 SPEECH_MODEL = Path(__file__).with_name("speech.npz")
 
 
 @cache
-def refiner_weights() -> dict[str, np.ndarray]:
-    """Return the refiner's weights in float16, shared by every model that uses them."""
+def shipped_refiner() -> Refiner:
+    """Return the refiner, which every model that uses it shares."""
     with np.load(Path(__file__).with_name("refiner.npz")) as file:
         weights = dict(file)
     for array in weights.values():
         array.flags.writeable = False
-    return weights
+    return Refiner(weights)

@@ -5,6 +5,8 @@ full-band path ties the harmonics of one voice together, and carries identity ov
 """
 
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -19,7 +21,7 @@ from .inputs import (
     padded,
     sigmoid,
 )
-from .pitch import N_PITCHES
+from .pitch import N_PITCHES, orders
 
 Weights: TypeAlias = Mapping[str, Array]
 Convolve: TypeAlias = Callable[[Array, Array, Array, int], Array]
@@ -200,3 +202,30 @@ def correction(
         return xp.concat([lower, xp.reshape(trust * (mask * new - old), lower.shape)], axis=2)
 
     return whole(xp.real, real), whole(xp.imag, imaginary)
+
+
+@dataclass(frozen=True)
+class Refiner:
+    """Weights in float16, as they are shipped and saved, with their design."""
+
+    weights: Weights
+    design: Design = Design()  # noqa: RUF009
+
+    @cached_property
+    def _single_precision(self) -> Weights:
+        return {name: array.astype(np.float32) for name, array in self.weights.items()}
+
+    def __reduce__(self) -> tuple[type, tuple[Weights, Design]]:
+        return Refiner, (self.weights, self.design)
+
+    def change(self, mixture: Array, estimate: Array, profiles: np.ndarray) -> Array:
+        """Return what to add to (n_frames, N_BINS), given the source's and the rest's pitches."""
+        xp, like = namespace(mixture), namespace(mixture).real(mixture[:1, :1])
+        weights = {name: cast(array, like) for name, array in self._single_precision.items()}
+        total, ways = 0, orders(*profiles)
+        for first in ways:
+            own, pair = (estimate, profiles) if first else (mixture - estimate, profiles[::-1])
+            parts = correction(weights, mixture[None, ...], own[None, ...], pair[None], self.design)
+            real, imaginary = (xp.astype(part[0, ...], mixture.dtype) for part in parts)
+            total = total + (real + 1j * imaginary) * ((1 if first else -1) / len(ways))
+        return total

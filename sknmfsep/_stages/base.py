@@ -1,6 +1,7 @@
 """The interface of a fitted stage."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
@@ -40,14 +41,22 @@ class Stage(ABC):
     def separate(self, block: Block) -> Array:
         """Return the wanted part of a block as (n_sources, n_channels, n_samples)."""
 
-    @abstractmethod
     def state(self) -> dict[str, Any]:
         """Return the named arrays, settings and inner stages that decide the output."""
+        raise NotImplementedError("This stage exists for one recording only, and is never saved.")
 
     @classmethod
-    @abstractmethod
     def restore(cls, state: dict[str, Any]) -> Self:
         """Return the stage that gave a state."""
+        return cls(**state)
+
+    def restricted(self, sources: Sequence[int]) -> "Stage":
+        """Return the stage for audio that holds only these of its sources."""
+        raise NotImplementedError
+
+    def around_core(self, wrap: Callable[["Stage"], "Stage"]) -> "Stage":
+        """Return the chain with a wrapper put around its innermost stage."""
+        return wrap(self)
 
     def surveyed(self, signal: Signal) -> "Stage":
         """Return the stage for one recording, which it may first read in bounded memory."""
@@ -87,6 +96,16 @@ class Wrapper(Stage):
     @property
     def reach(self) -> int:
         return self.inner.reach + self.own_reach
+
+    @property
+    def grid(self) -> int:
+        return self.inner.grid
+
+    def restricted(self, sources: Sequence[int]) -> Stage:
+        return replace(self, inner=self.inner.restricted(sources))
+
+    def around_core(self, wrap: Callable[[Stage], Stage]) -> Stage:
+        return replace(self, inner=self.inner.around_core(wrap))
 
     def surveyed(self, signal: Signal) -> Stage:
         inner = self.inner.surveyed(signal)

@@ -1,5 +1,6 @@
 """The stacked dictionaries of all sources, for one view of the features."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,7 +11,7 @@ from .._nmf.frames import reconstruct, stack_context
 from .._nmf.masks import source_slices
 from .._nmf.pauses import pause_atoms
 from .._nmf.updates import Dictionary, Objective
-from .._utils.arrays import Array, cast, namespace
+from .._utils.arrays import Array, cast, namespace, take
 from .views import View
 
 
@@ -34,6 +35,12 @@ class Codebook:
         atoms = namespace(found).concat([cast(self.atoms, found), found])
         penalty = np.append(self.penalty, [free.penalty_share * self.penalty.mean()] * free.n_atoms)
         return replace(self, atoms=atoms, sizes=(*self.sizes, free.n_atoms), penalty=penalty)
+
+    def restricted(self, sources: Sequence[int]) -> "Codebook":
+        """Return the codebook of some of the sources."""
+        rows = np.flatnonzero(np.isin(np.repeat(np.arange(len(self.sizes)), self.sizes), sources))
+        sizes = tuple(self.sizes[source] for source in sources)
+        return replace(self, atoms=take(self.atoms, rows), sizes=sizes, penalty=self.penalty[rows])
 
     def encode(
         self, frames: Array, objective: Objective, n_steps: int, atoms: slice = slice(None)

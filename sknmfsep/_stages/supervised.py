@@ -1,7 +1,7 @@
 """Masks from fixed dictionaries."""
 
-from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple, Self
 
@@ -99,6 +99,9 @@ class SupervisedStage(MaskStage):
     def frame_reach(self) -> int:
         pauses = (self.free.neighbours + 1) * self._cell if self.free.n_atoms else 0
         return self._coding_reach + pauses
+
+    def restricted(self, sources: Sequence[int]) -> Self:
+        return replace(self, codebooks=tuple(own.restricted(sources) for own in self.codebooks))
 
     def components(self) -> tuple[Array, Array]:
         return self.codebooks[0].components()

@@ -1,7 +1,7 @@
 """Masks from a discriminatively trained solver."""
 
-from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from typing import Any, Self
 
@@ -24,6 +24,8 @@ class UnrolledStage(MaskStage):
     front_end: Analyser
     view: View
     network: Network
+    #: The sources that share the audio, if not all do.
+    present: Sequence[int] | None = None
 
     def state(self) -> dict[str, Any]:
         return {
@@ -51,6 +53,13 @@ class UnrolledStage(MaskStage):
     def frame_reach(self) -> int:
         return self.network.reach + stacking_reach(self.front_end.hop_lengths_)
 
+    @property
+    def n_outputs(self) -> int:
+        return len(self.present or self.sizes)
+
+    def restricted(self, sources: Sequence[int]) -> Self:
+        return replace(self, present=sources)
+
     def components(self) -> tuple[Array, Array]:
         return self.view.components(self.network.synthesis)
 
@@ -61,7 +70,8 @@ class UnrolledStage(MaskStage):
 
     def _masks(self, frames: Array, history: History | None = None) -> Array:
         network = self.network.like(frames)
-        return self.view.spread(network.masks(network.forward(frames[None, ...], history)[0])[0])
+        activations = network.forward(frames[None, ...], history)[0]
+        return self.view.spread(network.masks(activations, self.present)[0])
 
     def masks(self, levels: list[Array]) -> Array:
         return self._masks(self.view.frames(levels, self.front_end.hop_lengths_))

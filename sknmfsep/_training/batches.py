@@ -12,7 +12,7 @@ from ..frontends._analyser import Analyser
 from .augmentation import SCARCE_SECONDS, change_speed, equalised
 
 CROP_FRAMES = 128
-_SOLO_SHARE = 0.03
+_SOLO_SHARE, _SOLO_SHARE_IN_TURNS = 0.03, 0.1
 # A source with little audio would be known only by its few voices and microphones. So its speed
 # varies this much more, and the tone of every source varies.
 _SCARCE_SPEED = 3.0
@@ -29,6 +29,7 @@ class MixtureDraws:
     tmr_db: tuple[float, float]
     speed_change: float
     like: Array
+    turn_share: float = 0.0
 
     @property
     def scarce(self) -> list[bool]:
@@ -38,7 +39,8 @@ class MixtureDraws:
     def _crop(self, source: int, length: int, rng: np.random.Generator) -> np.ndarray:
         audio = self.audio[source]
         # Half of the crops keep their own sound, which is often what the model will meet.
-        disguised = any(self.scarce) and self.speed_change and rng.random() < 0.5
+        varied = any(self.scarce) and self.speed_change and not self.turn_share
+        disguised = varied and rng.random() < 0.5
         spread = self.speed_change * (_SCARCE_SPEED if disguised and self.scarce[source] else 1)
         speed = np.exp(spread * rng.triangular(-1, 0, 1))
         needed = int(length * speed) + 8
@@ -49,7 +51,11 @@ class MixtureDraws:
         if disguised:
             crop = equalised(crop[:length], rng)
         # A pause is not raised to the loudness of speech.
-        return crop[:length] / (crop.std() + np.float32(0.05))
+        crop = crop[:length] / (crop.std() + np.float32(0.05))
+        if self.turn_share and rng.random() < self.turn_share:
+            ramp = np.clip((np.arange(length, dtype=np.float32) - rng.integers(length)) / 200, 0, 1)
+            crop *= ramp[:: rng.choice([-1, 1])]
+        return crop
 
     def _gains(self, rng: np.random.Generator) -> np.ndarray:
         """Return each source's gain. The first one's ratio to any other lies in the range."""
@@ -57,7 +63,8 @@ class MixtureDraws:
         decibels = rng.uniform(-0.25, 0.25, len(self.audio)) * (high - low)
         decibels[0] += (low + high) / 2
         gains = 10 ** (decibels / 20)
-        if rng.random() < _SOLO_SHARE * (len(gains) - 1):
+        solo_share = _SOLO_SHARE_IN_TURNS if self.turn_share else _SOLO_SHARE
+        if rng.random() < solo_share * (len(gains) - 1):
             gains *= rng.permutation(np.arange(len(gains)) < rng.integers(1, len(gains)))
         return gains.astype(np.float32)
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.signal import lfilter
 
 from .._audio.blocks import Signal
-from .._pretrained import refiner_weights
+from .._pretrained import shipped_refiner
 from .._refiner.pitch import N_PITCHES, pitch_profile
 from .._stages.base import Stage, separate_signal
 from .._stages.refined import RefinedStage
@@ -27,7 +27,7 @@ def try_refiner(inner: Stage, audio: Sequence[np.ndarray], seed: int) -> tuple[S
     """Return the refined stage if it clearly helps, or else `inner`; and the gain in dB."""
     profiles = np.zeros((inner.n_outputs, N_PITCHES), np.float32)
     profiles[: len(audio)] = [pitch_profile(own, inner.sample_rate) for own in audio]
-    refined = RefinedStage(inner, refiner_weights(), profiles)
+    refined = RefinedStage(inner, shipped_refiner(), profiles)
     size = min(at_rate(_SAMPLES_AT_16_KHZ, inner.sample_rate), *map(len, audio))
 
     def gain(index: int) -> float:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
@@ -137,9 +138,10 @@ class Network:
                 traces.append(trace)
         return activations, lengths, compressed
 
-    def masks(self, activations: Array) -> tuple[Array, Array]:
+    def masks(self, activations: Array, sources: Any = None) -> tuple[Array, Array]:
         """Return each source's mask and model, as (n_sources, n_rows, n_bands)."""
         xp, slices = namespace(activations), source_slices(self.sizes)
+        slices = [slices[source] for source in sources] if sources else slices
         parts = xp.stack([activations[:, own] @ self.synthesis[own, :] for own in slices])
         return soft_masks(parts, xp.abs(self.parameters["mask_power"])), parts
 

@@ -22,6 +22,7 @@ LIMITS = {
     "n_free_components": 1000,
     "n_layers": 100,
     "n_mixtures": 10**6,
+    "n_speakers": 6,
     "normalization": 10**6,
     "power": 4,
     "prior_size": 2048,
@@ -29,6 +30,7 @@ LIMITS = {
     "sparsity": 10**6,
     "speed_change": 0.5,
     "T": 2**20,
+    "turn_share": 1,
     "validation_fraction": 0.5,
 }
 LOWEST_RATE, HIGHEST_RATE = 200, 4_000_000

@@ -1,0 +1,1 @@
+"""Who talks when, as array mathematics on frames of magnitudes."""
