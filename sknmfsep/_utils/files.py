@@ -149,9 +149,15 @@ def write_csv(path: PathLike, header: Sequence[str], rows: Iterable[Sequence[Any
 
 
 def read_text(path: PathLike, errors: str = "strict") -> str:
-    """Read UTF-8 text, with or without a byte-order mark and with any line ends."""
+    """Read UTF-8 or UTF-16 text, with or without a byte-order mark and with any line ends."""
+    from charset_normalizer import from_bytes
+
+    data = Path(path).read_bytes()
+    # Only wide text has zero bytes. Code pages are not guessed: a few names cannot tell them apart.
+    wide = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
+    match = from_bytes(data, cp_isolation=wide, threshold=1).best() if b"\0" in data else None
     try:
-        return Path(path).read_text(encoding="utf-8-sig", errors=errors)
+        return re.sub(r"\r\n?", "\n", data.decode(match.encoding if match else "utf-8-sig", errors))
     except UnicodeDecodeError as error:
         line = error.object[: error.start].count(b"\n") + 1
         raise ValueError(

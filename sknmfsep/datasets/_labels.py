@@ -1,87 +1,128 @@
-"""Training clips from one recording and its Audacity label file."""
+"""Training clips from one recording and its label file."""
 
-import re
-import unicodedata
+import math
 from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from .._utils.files import PathLike, read_text
-from ._bunch import interleaved, unpacked
-from ._files import load_audio
+import numpy as np
+from sklearn.utils import Bunch
 
-_TIME = r'"?\s*(-?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d+)?)\s*"?'
-_LINE = re.compile(rf"{_TIME}\s+{_TIME}(?:\s+(.*))?")
+from .._audio.labels import read_regions
+from .._audio.recording import BaseRecording, Recording
+from .._audio.regions import Region
+from .._audio.resampling import downmix
+from .._utils.files import PathLike
+from .._utils.parameters import check_rate
+from ._bunch import interleaved, unpacked
+
 # Editors and lossy codecs disagree a little on where a recording ends.
 _SLACK_SECONDS = 0.5
+# A source's allowance goes to at least this many clips, of at most this length.
+_FEWEST_CLIPS, _LONGEST_SECONDS = 8, 10
 
 
-class _Region(NamedTuple):
-    start: float
-    stop: float
+class _Stretch(NamedTuple):
+    start: int
+    stop: int
     name: str
-    where: str
 
 
-def _name(text: str) -> str:
-    """Return a label without later columns, a spreadsheet's quotes or stray spaces."""
-    text = text.split("\t")[0].strip()
-    if len(text) > 1 and text[0] == text[-1] == '"':
-        text = text[1:-1].replace('""', '"')
-    return unicodedata.normalize("NFC", " ".join(text.split()))
-
-
-def _read_regions(path: PathLike) -> list[_Region]:
-    regions = []
-    for number, raw in enumerate(read_text(path).split("\n"), start=1):
-        line, where = raw.replace("\ufeff", "").strip(" \t\xa0\x1a"), f"{path}, line {number}"
-        if not line.strip('" \t') or line.lstrip('"').startswith("\\"):  # a spectral selection
-            continue
-        if not (match := _LINE.fullmatch(line)):
-            raise ValueError(
-                f"{where}: expected a start and an end in seconds and a label, separated by tabs; "
-                f"found {line[:60]!r}."
-            )
-        start, stop = (float(time.replace(",", ".")) for time in match.group(1, 2))
-        if start == stop:
-            continue
-        if stop < start:
-            raise ValueError(
-                f"{where}: the region ends at {stop} s, before its start at {start} s."
-            )
-        if not (name := _name(match.group(3) or "")):
-            raise ValueError(f"{where}: the region has no label; name its source, or delete it.")
-        regions.append(_Region(start, stop, name, where))
-    _refuse_near_twins(regions)
-    return regions
-
-
-def _refuse_near_twins(regions: list[_Region]) -> None:
-    spellings: dict[str, str] = {}
-    for region in regions:
-        first = spellings.setdefault(region.name.casefold(), region.name)
-        if first != region.name:
-            raise ValueError(
-                f"{region.where}: {region.name!r} differs from {first!r} only in case; "
-                "spell one source one way."
-            )
-
-
-def _solo_stretches(regions: list[_Region], rate: int, length: int) -> list[tuple[int, int, str]]:
+def _solo_stretches(regions: list[Region], rate: int) -> list[_Stretch]:
     """Return the stretches, in samples, that exactly one source's regions cover."""
     changes: dict[int, Counter[str]] = defaultdict(Counter)
     for region in regions:
         for time, step in ((region.start, 1), (region.stop, -1)):
-            changes[round(min(max(time * rate, 0), length))][region.name] += step
-    stretches: list[tuple[int, int, str]] = []
+            changes[round(min(max(time * rate, 0), 2**53))][region.name] += step
+    stretches: list[_Stretch] = []
     sounding: Counter[str] = Counter()
     for start, stop in pairwise(sorted(changes)):
         sounding.update(changes[start])
         if len(names := list(+sounding)) == 1:
             if stretches and stretches[-1][1:] == (start, names[0]):
-                start = stretches.pop()[0]
-            stretches.append((start, stop, names[0]))
+                start = stretches.pop().start
+            stretches.append(_Stretch(start, stop, names[0]))
     return stretches
+
+
+def _thinned(stretches: list[_Stretch], most: float, longest: float) -> Iterator[_Stretch]:
+    """Keep about `most` samples of each source, evenly spread over the time that it is alone."""
+    totals: Counter[str] = Counter()
+    for start, stop, name in stretches:
+        totals[name] += stop - start
+    owed: dict[str, float] = defaultdict(float)
+    for start, stop, name in stretches:
+        if totals[name] <= most:
+            yield _Stretch(start, stop, name)
+            continue
+        owed[name] += (stop - start) * most / totals[name]
+        count = min(round(owed[name] / longest), math.ceil((stop - start) / longest))
+        edges = np.linspace(start, stop, max(count, 0) + 1).round().astype(int).tolist()
+        for left, right in pairwise(edges):
+            size = min(right - left, math.ceil(longest))
+            owed[name] -= size
+            left += (right - left - size) // 2
+            yield _Stretch(left, left + size, name)
+
+
+def _cut(
+    pieces: Iterable[np.ndarray], stretches: list[_Stretch]
+) -> tuple[dict[_Stretch, np.ndarray], int]:
+    """Return the mono audio of the stretches that the recording reaches, and its length."""
+    parts, first, length = defaultdict(list), 0, 0
+    for piece in map(downmix, pieces):
+        offset, length = length, length + len(piece)
+        for stretch in stretches[first:]:
+            if stretch.start >= length:
+                break
+            # A view would keep the whole piece alive.
+            parts[stretch].append(
+                piece[max(stretch.start - offset, 0) : stretch.stop - offset].copy()
+            )
+            first += stretch.stop <= length
+    return {stretch: np.concatenate(parts.pop(stretch)) for stretch in list(parts)}, length
+
+
+def label_names(labels_path: PathLike, recording_name: str) -> list[str]:
+    """Return the sorted names in a label file; `recording_name` is the audio file's stem."""
+    return sorted({region.name for region in read_regions(labels_path, recording_name)})
+
+
+def labeled_clips(
+    recording: BaseRecording,
+    labels_path: PathLike,
+    sample_rate: int,
+    max_seconds: float | None = None,
+) -> Bunch:
+    """Cut the clips of `load_labeled_audio` from an open recording, in one pass.
+
+    With `max_seconds`, about that much is kept per source at most, spread over the recording.
+    """
+    rate = check_rate(sample_rate)
+    if max_seconds is not None and not max_seconds > 0:
+        raise ValueError(f"max_seconds must be positive or None; got {max_seconds!r}.")
+    regions = read_regions(labels_path, recording.path.stem)
+    stretches = _solo_stretches(regions, rate)
+    if max_seconds is not None:
+        longest = min(max_seconds / _FEWEST_CLIPS, _LONGEST_SECONDS)
+        stretches = list(_thinned(stretches, max_seconds * rate, longest * rate))
+    clips, length = _cut(recording.pieces(rate), stretches)
+    for region in regions:
+        if region.stop > length / rate + _SLACK_SECONDS:
+            raise ValueError(
+                f"{region.where}: the region ends at {region.stop} s, but {recording.path} lasts "
+                f"{length / rate:.2f} s. Are these the labels of this recording, in seconds?"
+            )
+    names = [stretch.name for stretch in clips]
+    alone = set(names)
+    for region in regions:
+        if region.name not in alone:
+            raise ValueError(f"{region.where}: {region.name!r} is never alone; mark where it is.")
+    groups = [f"{name}/{start / rate:.3f}" for start, _, name in clips]
+    return interleaved(
+        list(clips.values()), names, groups, [str(recording.path)] * len(clips), rate
+    )
 
 
 def load_labeled_audio(
@@ -102,7 +143,8 @@ def load_labeled_audio(
     audio : str or path
         The recording.
     labels : str or path
-        A UTF-8 label file as Audacity exports it: start, end and source on each line.
+        Audacity labels, RTTM, a Praat TextGrid, SRT, WebVTT, or a spreadsheet saved as text with
+        a start, an end and a source on each row. The content decides the format.
     sample_rate, track, return_X_y
         As for :func:`load_sources`.
 
@@ -111,22 +153,6 @@ def load_labeled_audio(
     dataset : Bunch
         As from :func:`load_sources`; each clip is its own group.
     """
-    regions = _read_regions(labels)
-    if not regions:
-        raise ValueError(f"{labels} marks no region; label stretches of time, not points.")
-    waveform, rate = load_audio(audio, sample_rate, track=track)
-    duration = len(waveform) / rate
-    for region in regions:
-        if region.stop > duration + _SLACK_SECONDS:
-            raise ValueError(
-                f"{region.where}: the region ends at {region.stop} s, but {audio} lasts "
-                f"{duration:.2f} s. Are these the labels of this recording, in seconds?"
-            )
-    stretches = _solo_stretches(regions, rate, len(waveform))
-    names = [name for *_, name in stretches]
-    for region in regions:
-        if region.name not in names:
-            raise ValueError(f"{region.where}: {region.name!r} is never alone; mark where it is.")
-    clips = [waveform[start:stop].copy() for start, stop, _ in stretches]
-    groups = [f"{name}/{start / rate:.3f}" for start, _, name in stretches]
-    return unpacked(interleaved(clips, names, groups, [str(audio)] * len(clips), rate), return_X_y)
+    with Recording(audio, track) as recording:
+        rate = recording.sample_rate if sample_rate is None else sample_rate
+        return unpacked(labeled_clips(recording, labels, rate), return_X_y)
