@@ -34,6 +34,8 @@ def _tiers(text: str, path: str) -> Iterator[tuple[str, list[Region]]]:
     # praatio finds the header's fields by line number, and needs the last line's end.
     first, kind, *rest = filter(None, map(str.strip, text.split("\n")))
     try:
+        if not text.rstrip().endswith(('"', "0")):  # the last text, or an empty tier's size
+            raise ValueError("It is cut short.")
         for tier in parseTextgridStr("\n".join([first, kind, "", *rest, ""]))["tiers"]:
             where = f"{path}, tier {tier['name']!r} at"
             regions = [

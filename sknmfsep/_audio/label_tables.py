@@ -8,6 +8,7 @@ from typing import NamedTuple
 from .regions import TIME, Region, seconds_in
 
 _AUDACITY_LINE = re.compile(rf"{TIME}\s+{TIME}(?:\s+(.*))?")
+_UNIT = re.compile(r"[(\[]?(s|secs?|seconds)[)\]]?", re.IGNORECASE)
 _DELIMITERS = "\t;,"
 # Words of a header row, the surest first.
 _STARTS = ("start", "begin", "onset", "tmin", "xmin", "from", "in")
@@ -45,8 +46,11 @@ def _rows(lines: list[str], delimiter: str | None) -> list[_Row]:
         rows = [_Row(n, _audacity_cells(line)) for n, line in enumerate(lines, start=1)]
     else:
         reader = csv.reader((f"{x}\n" for x in lines), delimiter=delimiter, skipinitialspace=True)
+        rows, number = [], 1
         try:
-            rows = [_Row(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
+            for cells in reader:
+                rows.append(_Row(number, [cell.strip() for cell in cells]))
+                number = reader.line_num + 1
         except csv.Error:
             return []
     # A backslash starts the frequencies of a spectral selection.
@@ -89,20 +93,26 @@ def _is_title(line: str) -> bool:
     cells = [cell for cell in re.split(r"[\t;]|,(?! )", line) if cell.strip('" ')]
     numbers = [seconds_in(cell) is not None for cell in cells]
     starts_with_time = re.match(r'[\s"]*-?\d*[.,:][\d:]+([.,]\d{3})?([\s,;"]|$)', line)
-    return not (starts_with_time or (len(cells) > 2 and any(numbers)) or numbers[:1] == [True])
+    has_end = re.match(r'\s*\S+\s+"?\d*[.,]\d+"?\s', line)
+    has_cells = (len(cells) > 2 and any(numbers)) or numbers[:1] == [True]
+    return not (starts_with_time or has_end or has_cells)
 
 
 def _table(lines: list[str], delimiter: str | None) -> tuple[list[_Row], _Columns]:
     """Return the rows below any title and header, and what their columns hold."""
     rows, columns, first = _rows(lines, delimiter), _Columns(), 0
     for index, row in enumerate(rows):
-        if _times(row, columns):
+        line = lines[row.number - 1]
+        if _times(row, columns) or _AUDACITY_LINE.fullmatch(line.strip()):
             break
-        if header := _header(row.cells):
+        header = _header(row.cells if delimiter else row.cells[0].split())
+        if header and (delimiter or header[:3] == (0, 1, 2)):
             columns, first = header, index + 1
-        elif index == first and not columns.width and _is_title(lines[row.number - 1]):
-            first += 1
-    return rows[first:] or rows, columns
+        elif index == first and columns.width:
+            first += bool(_UNIT.fullmatch("".join(row.cells[columns.start :][:1])))
+        elif index == first:
+            first += _is_title(line)
+    return rows[first:] if columns.width else rows[first:] or rows, columns
 
 
 def table_regions(text: str, path: str) -> Iterator[Region]:
@@ -110,10 +120,11 @@ def table_regions(text: str, path: str) -> Iterator[Region]:
     lines = [line.replace("\xa0", " ").strip(" \x1a") for line in text.split("\n")]
     tables = {delimiter: _table(lines, delimiter) for delimiter in (None, *_DELIMITERS)}
 
-    def merit(delimiter: str | None) -> tuple[bool, int]:
+    def merit(delimiter: str | None) -> tuple[bool, int, bool]:
         rows, columns = tables[delimiter]
         count = sum(_times(row, columns) is not None for row in rows)
-        return bool(count and columns.width), count
+        # Among equals, a header's delimiter comes first, and then Audacity's own form.
+        return bool(count and columns.width), count, bool(columns.width and delimiter)
 
     delimiter = max(tables, key=merit)
     rows, columns = tables[delimiter]

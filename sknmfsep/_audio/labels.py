@@ -63,7 +63,7 @@ def _rttm_regions(text: str, path: str, recording_name: str) -> list[Region]:
             )
         # A name that was corrected by hand may have spaces.
         name = " ".join(field for field in fields[7 : max(len(fields) - 2, 8)] if field != "<NA>")
-        recordings[_word(fields[1])].append(Region(start, start + duration, name, where))
+        recordings[_word(fields[1])].append(Region(start, start + duration, name, where, True))
     if len(recordings) <= 1:
         return next(iter(recordings.values()), [])
     wanted = _word(recording_name)
@@ -82,7 +82,7 @@ def _rttm_regions(text: str, path: str, recording_name: str) -> list[Region]:
 def _checked(regions: Iterable[Region]) -> Iterator[Region]:
     """Pass over points, tidy the names, and refuse what must be a mistake."""
     spellings: dict[str, str] = {}
-    for start, stop, text, where in regions:
+    for start, stop, text, where, automatic in regions:
         if start == stop:
             continue
         if not start < stop:
@@ -95,7 +95,7 @@ def _checked(regions: Iterable[Region]) -> Iterator[Region]:
             raise ValueError(
                 f"{where}: {name!r} differs from {first!r} only in case; spell one source one way."
             )
-        yield Region(start, stop, name, where)
+        yield Region(start, stop, name, where, automatic)
 
 
 def read_regions(path: PathLike, recording_name: str) -> list[Region]:

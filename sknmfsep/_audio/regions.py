@@ -15,6 +15,8 @@ class Region(NamedTuple):
     stop: float
     name: str
     where: str
+    #: Whether a program may have found it, so that its source may be spurious.
+    automatic: bool = False
 
 
 def seconds_in(text: str) -> float | None:

@@ -153,9 +153,10 @@ def read_text(path: PathLike, errors: str = "strict") -> str:
     from charset_normalizer import from_bytes
 
     data = Path(path).read_bytes()
-    # Only wide text has zero bytes. Code pages are not guessed: a few names cannot tell them apart.
+    # Code pages are not guessed, as a few names cannot tell them apart.
     wide = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
-    match = from_bytes(data, cp_isolation=wide, threshold=1).best() if b"\0" in data else None
+    many_zeros = data.count(0) > max(len(data) // 50, 1)
+    match = from_bytes(data, cp_isolation=wide, threshold=1).best() if many_zeros else None
     try:
         return re.sub(r"\r\n?", "\n", data.decode(match.encoding if match else "utf-8-sig", errors))
     except UnicodeDecodeError as error:

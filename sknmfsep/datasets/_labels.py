@@ -1,6 +1,7 @@
 """Training clips from one recording and its label file."""
 
 import math
+import warnings
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
@@ -84,9 +85,15 @@ def _cut(
     return {stretch: np.concatenate(parts.pop(stretch)) for stretch in list(parts)}, length
 
 
+def _sources(regions: list[Region]) -> set[str]:
+    """Return the names, without those that a diariser found only in overlaps."""
+    names = {stretch.name for stretch in _solo_stretches(regions, 1000)}
+    return {r.name for r in regions if r.name in names or not (names and r.automatic)}
+
+
 def label_names(labels_path: PathLike, recording_name: str) -> list[str]:
-    """Return the sorted names in a label file; `recording_name` is the audio file's stem."""
-    return sorted({region.name for region in read_regions(labels_path, recording_name)})
+    """Return the sorted sources of a label file; `recording_name` is the audio file's stem."""
+    return sorted(_sources(read_regions(labels_path, recording_name)))
 
 
 def labeled_clips(
@@ -103,7 +110,14 @@ def labeled_clips(
     if max_seconds is not None and not max_seconds > 0:
         raise ValueError(f"max_seconds must be positive or None; got {max_seconds!r}.")
     regions = read_regions(labels_path, recording.path.stem)
-    stretches = _solo_stretches(regions, rate)
+    sources = _sources(regions)
+    if left_out := sorted({region.name for region in regions} - sources):
+        warnings.warn(
+            f"{labels_path}: left out {', '.join(left_out)}, never marked alone. To learn a "
+            "source, mark where it is alone.",
+            stacklevel=2,
+        )
+    stretches = [stretch for stretch in _solo_stretches(regions, rate) if stretch.name in sources]
     if max_seconds is not None:
         longest = min(max_seconds / _FEWEST_CLIPS, _LONGEST_SECONDS)
         stretches = list(_thinned(stretches, max_seconds * rate, longest * rate))
@@ -115,9 +129,9 @@ def labeled_clips(
                 f"{length / rate:.2f} s. Are these the labels of this recording, in seconds?"
             )
     names = [stretch.name for stretch in clips]
-    alone = set(names)
+    missing = sources - set(names)
     for region in regions:
-        if region.name not in alone:
+        if region.name in missing:
             raise ValueError(f"{region.where}: {region.name!r} is never alone; mark where it is.")
     groups = [f"{name}/{start / rate:.3f}" for start, _, name in clips]
     return interleaved(
