@@ -1,1 +1,1 @@
-"""Self-contained pages of results."""
+"""Pages of results."""

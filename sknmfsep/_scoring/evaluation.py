@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from .._audio.pauses import fingerprint
-from .._audio.validation import check_sources, holds_sources, pieces, rows
+from .._audio.validation import check_sources, holds_sources, pieces, rows, source_index
 from .._estimators.composition import find_separator
 from .._measures.bss import FLOOR_DB
 from .._training.trials import Trial
@@ -19,6 +19,15 @@ from ..frontends._features import clips_of
 from .scorers import named_metrics, outputs_of, run_trials
 
 KEYS = ("tmr_db", "clip", "source")
+_HEADINGS = {
+    "source": "Source",
+    **{name: f"{name.upper().replace('_', '-')} (dB)" for name in ("sdr", "sir", "sar", "si_sdr")},
+    **{name: name.upper() for name in ("stoi", "estoi", "pesq")},
+    "pesq_nb": "Narrow-band PESQ",
+    "pesq_raw": "Raw PESQ",
+    "leakage": "Output when absent (dB)",
+    "leakage_alone": "Leakage when alone (dB)",
+}
 
 
 class ScoreTable(dict[str, np.ndarray]):
@@ -38,7 +47,7 @@ class ScoreTable(dict[str, np.ndarray]):
         Returns
         -------
         means : ScoreTable
-            One row a group.
+            One row per group.
         """
         groups = defaultdict(list)
         for row in range(len(next(iter(self.values())))):
@@ -105,14 +114,67 @@ def _text(value: Any, name: str) -> str:
     return "-" if np.isnan(value) else f"{value:g}" if name in KEYS else f"{value:.2f}"
 
 
+def heading(column: str) -> str:
+    """Return a column's name in words, with its unit."""
+    metric = column.removesuffix("_improvement")
+    words, bracket, unit = _HEADINGS.get(metric, metric).partition(" (")
+    return words + column[len(metric) :].replace("_", " ") + bracket + unit
+
+
+def _energy(audio: Any) -> np.ndarray:
+    return np.square(to_numpy(audio), dtype=float).sum(axis=-1)
+
+
+def _level(shares: Any) -> np.ndarray:
+    return 10 * np.log10(np.maximum(shares, 10 ** (FLOOR_DB / 10)))
+
+
 def _leakage(mixture: Any, references: Any, estimates: Any) -> np.ndarray:
     """Return the level, against the mixture's, of each output whose source is absent."""
-    absent = ~to_numpy(references).any(axis=1)
-    total = np.square(to_numpy(mixture), dtype=float).sum()
+    absent, total = ~to_numpy(references).any(axis=1), _energy(mixture)
     if not absent.any() or not total:
         return np.full(absent.shape, np.nan)
-    shares = np.square(to_numpy(estimates), dtype=float).sum(axis=1) / total
-    return np.where(absent, 10 * np.log10(np.maximum(shares, 10 ** (FLOOR_DB / 10))), np.nan)
+    return np.where(absent, _level(_energy(estimates) / total), np.nan)
+
+
+def leakage_alone(estimator: Any, trials: Sequence[tuple[float, Trial]]) -> dict[Any, float]:
+    """Separate each source's clips unmixed, and return the level of all other outputs in dB."""
+    trial, levels = trials[0][1], {}
+    for source, name in enumerate(trial.names):
+        _, distinct = np.unique(trial.origins[:, source], return_index=True)
+        clips = [clip for row in distinct if _energy(clip := trial.references[row][source, :])]
+        # Shares are averaged before the logarithm, so a few perfect clips cannot hide the rest.
+        shares = [
+            np.delete(_energy(outputs), source).sum() / _energy(clip)
+            for clip, outputs in zip(clips, estimator.predict(clips) if clips else [])
+        ]
+        levels[name] = float(_level(np.mean(shares))) if shares else np.nan
+    return levels
+
+
+def mean_scores(scores: ScoreTable, leakage: dict[Any, float] | None) -> ScoreTable:
+    """Return the means by level and source, beside each source's `leakage_alone`."""
+    means = scores.mean("tmr_db", "source")
+    if leakage is not None:
+        means["leakage_alone"] = np.array([leakage[name] for name in means["source"].tolist()])
+    return means
+
+
+def target_name(scores: ScoreTable, target: Any) -> str:
+    """Return the source whose level `tmr_db` is."""
+    names = list(dict.fromkeys(scores["source"].tolist()))
+    return str(names[0 if target is None else source_index(target, names)])
+
+
+def summarize_scores(scores: ScoreTable, leakage: dict[Any, float], target: Any = None) -> str:
+    """Return the means and the leakage as text, with notes on how to read them."""
+    lines = [
+        str(mean_scores(scores, leakage)),
+        f"tmr_db: the level of {target_name(scores, target)} against the rest in dB, in every row.",
+        "leakage_alone: how much of the source, heard alone, lands in the other outputs, in dB.",
+        scores.omissions(),
+    ]
+    return "\n".join(lines).rstrip()
 
 
 def tabulate(trials: Sequence[tuple[float, Trial]], metrics: Any, rate: int | None) -> ScoreTable:
@@ -183,7 +245,7 @@ def evaluate(
     tmr_db : float or sequence of float, default=0.0
         The level or levels at which labelled clips are mixed.
     target : label or int, default=None
-        The source that `tmr_db` refers to; by default the first.
+        The source that `tmr_db` refers to, in the rows of every source; by default the first.
 
     Returns
     -------

@@ -3,6 +3,7 @@
 from ._model import ComponentsDisplay, SeparationDisplay
 from ._scores import MixingLevelDisplay, SearchDisplay, TrainingCurveDisplay
 from ._spectrograms import SpectrogramDisplay
+from ._timeline import TimelineDisplay
 
 __all__ = [
     "ComponentsDisplay",
@@ -10,5 +11,6 @@ __all__ = [
     "SearchDisplay",
     "SeparationDisplay",
     "SpectrogramDisplay",
+    "TimelineDisplay",
     "TrainingCurveDisplay",
 ]

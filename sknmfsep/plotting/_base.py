@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 RANGE_DB = 60
+_MOST_FRAMES = 800
 
 
 class Display:
@@ -60,6 +61,13 @@ def plain(label: object) -> str:
 def decibels(magnitudes: np.ndarray, peak: float) -> np.ndarray:
     """Return levels against a peak, down to the bottom of the colour scale."""
     return 20 * np.log10(np.maximum(magnitudes / (peak or 1), 10 ** (-RANGE_DB / 20)))
+
+
+def pooled(frames: np.ndarray) -> np.ndarray:
+    """Average runs of frames, the first axis, down to about as many as a panel has pixels."""
+    if len(frames) <= _MOST_FRAMES:
+        return frames
+    return np.array([run.mean(axis=0) for run in np.array_split(frames, _MOST_FRAMES)])
 
 
 def image(ax: Any, x: np.ndarray, y: np.ndarray, values: np.ndarray, **style: Any) -> Any:

@@ -6,8 +6,11 @@ from typing import Any, Self
 import numpy as np
 
 from .._estimators.composition import require_separator, sole_separator
+from .._estimators.wrapper import innermost
 from .._utils.arrays import to_numpy
-from ._base import RANGE_DB, Display, decibels, frequency_axis, grid, image, plain
+from ._base import RANGE_DB, Display, decibels, frequency_axis, grid, image, plain, pooled
+
+_ACTIVATION_RANGE_DB = 40
 
 
 def _first_level(separator: Any) -> np.ndarray:
@@ -32,7 +35,7 @@ class ComponentsDisplay(Display):
     figure_ : matplotlib Figure
         The figure.
     axes_ : ndarray of matplotlib Axes
-        A column a source.
+        One column per source.
     """
 
     atoms: np.ndarray
@@ -46,7 +49,8 @@ class ComponentsDisplay(Display):
         Parameters
         ----------
         estimator : estimator
-            A fitted separator, or a pipeline or search that holds one.
+            A fitted separator, or a pipeline or search that holds one. Of a separator that wraps
+            another, the NMF separator inside is shown.
         figure : matplotlib Figure, default=None
             An empty figure to draw on.
 
@@ -55,7 +59,7 @@ class ComponentsDisplay(Display):
         display : ComponentsDisplay
             Already plotted.
         """
-        separator = require_separator(estimator)
+        separator = innermost(require_separator(estimator))
         atoms, frequencies = to_numpy(separator.components_), _first_level(separator)
         context = separator.model_.view.context
         atoms = atoms.reshape(len(atoms), context, -1)[:, context // 2, : len(frequencies)]
@@ -80,6 +84,9 @@ class ComponentsDisplay(Display):
 class SeparationDisplay(Display):
     """Each source's activations and mask for one mixture.
 
+    A long mixture is drawn with neighbouring frames averaged. Activations are in dB against a
+    level that 2% of them exceed.
+
     Parameters
     ----------
     activations : list of ndarray of shape (n_frames, n_atoms)
@@ -96,7 +103,7 @@ class SeparationDisplay(Display):
     figure_ : matplotlib Figure
         The figure.
     axes_ : ndarray of matplotlib Axes
-        Activations above masks, a column a source.
+        Activations above masks, one column per source.
     """
 
     activations: list[np.ndarray]
@@ -112,7 +119,8 @@ class SeparationDisplay(Display):
         Parameters
         ----------
         estimator : estimator
-            A fitted separator, alone or behind a front end, or a search over one.
+            A fitted separator, alone or behind a front end, or a search over one. Of a separator
+            that wraps another, the NMF separator inside is shown, before any refining or turns.
         mixture : array of shape (n_samples,)
             The mixture.
         figure : matplotlib Figure, default=None
@@ -123,7 +131,7 @@ class SeparationDisplay(Display):
         display : SeparationDisplay
             Already plotted.
         """
-        separator = sole_separator(estimator, "SeparationDisplay")
+        separator = innermost(sole_separator(estimator, "SeparationDisplay"))
         masks, names = to_numpy(separator.masks([mixture])[0]), separator.output_names_
         ends = np.cumsum(separator.model_.sizes)[: len(names) - 1]
         activations = np.split(to_numpy(separator.activations([mixture])[0]), ends, axis=1)
@@ -133,17 +141,19 @@ class SeparationDisplay(Display):
 
     def _draw(self, figure: Any) -> None:
         self.figure_, self.axes_ = grid(figure, 2, len(self.names), (4.6, 2.6), sharex=True)
-        peak = max(own.max() for own in self.activations)
+        times, activations = pooled(self.times), list(map(pooled, self.activations))
+        # A few activations are far above the rest, so the largest would leave the panel black.
+        values = np.concatenate(activations, axis=1)
+        strong = float(np.quantile(values[values > 0], 0.98)) if values.any() else 1.0
+        style = {"cmap": "magma", "vmin": -_ACTIVATION_RANGE_DB, "vmax": 0}
         for (top, bottom), name, own, mask in zip(
-            self.axes_.T, self.names, self.activations, self.masks
+            self.axes_.T, self.names, activations, self.masks
         ):
-            atoms = np.arange(own.shape[1])
-            levels = image(
-                top, self.times, atoms, decibels(own, peak), cmap="magma", vmin=-40, vmax=0
-            )
+            levels = image(top, times, np.arange(own.shape[1]), decibels(own, strong), **style)
             top.set(title=f"{plain(name)}, activations", ylabel="Atom")
-            gains = image(bottom, self.times, self.frequencies, mask, vmin=0, vmax=1)
+            top.yaxis.get_major_locator().set_params(integer=True)
+            gains = image(bottom, times, self.frequencies, pooled(mask), vmin=0, vmax=1)
             bottom.set(title=f"{plain(name)}, mask", xlabel="Time (s)")
             frequency_axis(bottom, self.frequencies.max())
-        self.figure_.colorbar(levels, ax=self.axes_[0], label="Level (dB)")
+        self.figure_.colorbar(levels, ax=self.axes_[0], label="Level (dB)", extend="max")
         self.figure_.colorbar(gains, ax=self.axes_[1], label="Gain")

@@ -1,24 +1,25 @@
 """Spectrograms of a mixture, its sources and their estimates."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
+from importlib.util import find_spec
 from typing import Any, Self
 
 import numpy as np
 
+from .._audio.blocks import count_frames
 from .._estimators.composition import require_separator
 from .._utils.arrays import to_numpy
 from ..frontends import STFTTransformer
-from ._base import RANGE_DB, decibels, frequency_axis, grid, image, needs_plot_extra, plain
+from ._base import RANGE_DB, decibels, frequency_axis, grid, image, plain, pooled
 
 _LOWEST_PITCH, _HIGHEST_PITCH = 60, 500
-_MOST_FRAMES = 2000
 
 
 def pitch_track(audio: np.ndarray, sample_rate: int) -> tuple[np.ndarray, np.ndarray]:
     """Return times, and the pitch in Hz by Praat's method; NaN where there is no voice."""
-    with needs_plot_extra():
-        import parselmouth
+    import parselmouth
 
     if len(audio) < 4 * sample_rate / _LOWEST_PITCH:
         return np.zeros(0), np.zeros(0)
@@ -30,7 +31,7 @@ def pitch_track(audio: np.ndarray, sample_rate: int) -> tuple[np.ndarray, np.nda
 
 @dataclass(eq=False, repr=False)
 class SpectrogramDisplay:
-    """Spectrograms of a mixture and of each source's truth and estimate, with pitch tracks.
+    """Spectrograms of a mixture and of each source's truth and estimate.
 
     Parameters
     ----------
@@ -43,14 +44,14 @@ class SpectrogramDisplay:
     names : sequence, default=None
         The name of each source.
     sample_rate : int, default=16000
-        Samples a second.
+        Samples per second.
 
     Attributes
     ----------
     figure_ : matplotlib Figure
         The figure.
     axes_ : ndarray of matplotlib Axes
-        The mixture in the first row, then a row a source.
+        The mixture in the first row, then one row per source.
     """
 
     mixture: Any
@@ -87,21 +88,28 @@ class SpectrogramDisplay:
         estimates = estimator.predict([mixture])[0]
         return cls(mixture, estimates, references, names=names, sample_rate=rate).plot(**options)
 
-    def plot(self, figure: Any = None, *, pitch: bool = True) -> Self:
+    def plot(self, figure: Any = None, *, pitch: bool = False) -> Self:
         """Draw the panels, all on one scale.
 
         Parameters
         ----------
         figure : matplotlib Figure, default=None
             An empty figure to draw on.
-        pitch : bool, default=True
-            Whether to draw each source's pitch, as Praat tracks it.
+        pitch : bool, default=False
+            Whether to draw each source's pitch, as Praat tracks it in speech. Without Parselmouth,
+            the panels are drawn with no pitch and a warning.
 
         Returns
         -------
         self : SpectrogramDisplay
             With `figure_` and `axes_`.
         """
+        if pitch and find_spec("parselmouth") is None:
+            warnings.warn(
+                "The pitch tracks are left out; run pip install praat-parselmouth to draw them.",
+                stacklevel=2,
+            )
+            pitch = False
         columns = {"truth": self.references, "estimate": self.estimates}
         columns = {kind: to_numpy(audio) for kind, audio in columns.items() if audio is not None}
         names = range(len(columns["estimate"])) if self.names is None else self.names
@@ -115,11 +123,11 @@ class SpectrogramDisplay:
             figure, len(names) + 1, len(columns), (4.6, 2.2), sharex=True, sharey=True
         )
         stft = STFTTransformer(self.sample_rate).fit()
-        spectra = list(stft.transform([audio for _, audio in panels.values()]))
-        stride = -(-len(spectra[0]) // _MOST_FRAMES)
-        times = np.arange(len(spectra[0]))[::stride] * stft.hop_lengths_[0] / self.sample_rate
+        spectra = [pooled(frames) for frames in stft.transform([a for _, a in panels.values()])]
+        n_frames = count_frames(len(panels[0, 0][1]), stft.hop_lengths_[0])
+        times = pooled(np.arange(n_frames) * stft.hop_lengths_[0] / self.sample_rate)
         for (place, (title, audio)), frames in zip(panels.items(), spectra):
-            ax, levels = self.axes_[place], decibels(frames[::stride], spectra[0].max())
+            ax, levels = self.axes_[place], decibels(frames, spectra[0].max())
             mesh = image(ax, times, stft.frequencies_, levels, cmap="magma", vmin=-RANGE_DB, vmax=0)
             if pitch and place[0]:
                 ax.plot(*pitch_track(audio, self.sample_rate), color="#0090ff", linewidth=2)
