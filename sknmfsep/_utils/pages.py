@@ -41,12 +41,13 @@ def data_uri(kind: str, content: bytes) -> str:
 
 
 def audio_uri(audio: np.ndarray, sample_rate: int) -> str:
-    """Return mono audio within full scale as lossless 16-bit FLAC."""
+    """Return mono audio within full scale as lossless 16-bit FLAC or, if very short, WAV."""
     import soundfile
 
-    buffer = io.BytesIO()
-    soundfile.write(buffer, audio, sample_rate, "PCM_16", format="FLAC")
-    return data_uri("audio/flac", buffer.getvalue())
+    # Chromium cannot play a FLAC file of only a block or two of 4096 samples.
+    buffer, kind = io.BytesIO(), "flac" if len(audio) > 2 * 4096 else "wav"
+    soundfile.write(buffer, audio, sample_rate, "PCM_16", format=kind)
+    return data_uri(f"audio/{kind}", buffer.getvalue())
 
 
 def scrolling(content: str, name: str) -> str:
