@@ -4,9 +4,11 @@ import shutil
 import matplotlib
 import pytest
 import soundfile
+from browsers import PROGRAMS, Browser
 from voices import RATE, fitted, labelled
 
 from sknmfsep import save_model
+from sknmfsep._cli.main import main
 
 matplotlib.use("agg")
 
@@ -27,21 +29,30 @@ def model_file(tmp_path):
 
 
 @pytest.fixture
-def page():
-    """A Chromium tab that fails the test on a script error or a request to the network."""
-    browser_path = shutil.which("chromium")
-    if browser_path is None and not os.environ.get("CI"):
-        pytest.skip("needs chromium on PATH")
-    from playwright.sync_api import sync_playwright
+def odd_names(folder, tmp_path, monkeypatch):
+    """In the working folder, `model.npz` and `voices`, whose sources' names look like code."""
+    monkeypatch.chdir(tmp_path)
+    (folder / "high").rename(folder / "<b>$x_$")
+    (folder / "low").rename(folder / "=1+1")
+    assert main(["train", "voices", "--n-components", "4"]) == 0
 
-    problems = []
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=browser_path)
-        tab = browser.new_page()
-        tab.on("pageerror", problems.append)
-        tab.on(
-            "request", lambda request: request.url.startswith("http") and problems.append(request)
-        )
-        yield tab
-        browser.close()
+
+@pytest.fixture(scope="module", params=list(PROGRAMS))
+def browser(request, tmp_path_factory):
+    found = [
+        next(filter(None, map(shutil.which, names)), None) for names in PROGRAMS[request.param]
+    ]
+    if not all(found):
+        missing = " and ".join(names[0] for names in PROGRAMS[request.param])
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {missing} on PATH")
+    browser = Browser(request.param, *found, tmp_path_factory.mktemp("downloads"))
+    yield browser
+    browser.driver.quit()
+
+
+@pytest.fixture
+def page(browser):
+    """A tab in each browser that fails the test on a script error or a request to the network."""
+    with browser.new_page() as problems:
+        yield browser
     assert not problems

@@ -10,8 +10,6 @@ from .._estimators.wrapper import innermost
 from .._utils.arrays import to_numpy
 from ._base import RANGE_DB, Display, decibels, frequency_axis, grid, image, plain, pooled
 
-_ACTIVATION_RANGE_DB = 40
-
 
 def _first_level(separator: Any) -> np.ndarray:
     return separator.front_end_.frequencies_[separator.front_end_.orders_ == 1]
@@ -145,7 +143,7 @@ class SeparationDisplay(Display):
         # A few activations are far above the rest, so the largest would leave the panel black.
         values = np.concatenate(activations, axis=1)
         strong = float(np.quantile(values[values > 0], 0.98)) if values.any() else 1.0
-        style = {"cmap": "magma", "vmin": -_ACTIVATION_RANGE_DB, "vmax": 0}
+        style = {"cmap": "magma", "vmin": -RANGE_DB, "vmax": 0}
         for (top, bottom), name, own, mask in zip(
             self.axes_.T, self.names, activations, self.masks
         ):
