@@ -3,6 +3,7 @@ from . import frontends as frontends
 from . import listening as listening
 from . import metrics as metrics
 from . import plotting as plotting
+from ._estimators.choosing import choose_front_end as choose_front_end
 from ._estimators.conversation import ConversationSeparator as ConversationSeparator
 from ._estimators.discriminative import DiscriminativeNMFSeparator as DiscriminativeNMFSeparator
 from ._estimators.extractor import SourceExtractor as SourceExtractor

@@ -7,11 +7,14 @@ import numpy as np
 from sklearn.pipeline import Pipeline
 
 from sknmfsep import (
+    ConversationSeparator,
     DiscriminativeNMFSeparator,
+    RefinedSeparator,
     ScatteringTransformer,
     STFTTransformer,
     SupervisedNMFSeparator,
 )
+from sknmfsep.datasets import load_demo_speech, make_conversation
 
 RATE = 16000
 PITCHES = {"high": 340.0, "low": 125.0, "mid": 215.0}
@@ -104,3 +107,35 @@ def interrupt_at(step, stop, monkeypatch):
         return 1.0
 
     monkeypatch.setattr("sknmfsep._training.loop.schedule", interrupting)
+
+
+@cache
+def speech():
+    return load_demo_speech(return_X_y=True)
+
+
+@cache
+def speech_model(kind):
+    """A model of the demo voices: plain, refined or conversation."""
+    model = supervised(n_components=32)
+    model = model if kind == "plain" else RefinedSeparator(model)
+    model = ConversationSeparator(model) if kind == "conversation" else model
+    return model.fit(*(part[12:28] for part in speech()))
+
+
+@cache
+def conversation():
+    """The recording, tracks and turns of sentences that `speech_model` has not heard."""
+    return make_conversation(*(part[:10] for part in speech()), random_state=0)
+
+
+def turn_error(turns, truth, names=None):
+    """The share of the talking time on which two lists of turns disagree."""
+    times = np.arange(0, truth[-1][1], 0.01)
+
+    def active(spans, name):
+        return np.any([(a <= times) & (times < b) & (who == name) for a, b, who in spans], axis=0)
+
+    pairs = zip(names or ["man", "woman"], ["man", "woman"])
+    found, real = np.array([(active(turns, a), active(truth, b)) for a, b in pairs]).swapaxes(0, 1)
+    return np.sum(found != real) / real.sum()

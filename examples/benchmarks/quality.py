@@ -5,7 +5,12 @@ import argparse
 from common import HandRolled, timed
 from sklearn.pipeline import make_pipeline
 
-from sknmfsep import DiscriminativeNMFSeparator, ScatteringTransformer, SupervisedNMFSeparator
+from sknmfsep import (
+    DiscriminativeNMFSeparator,
+    RefinedSeparator,
+    ScatteringTransformer,
+    SupervisedNMFSeparator,
+)
 from sknmfsep.datasets import load_sources
 from sknmfsep.metrics import evaluate
 
@@ -21,6 +26,8 @@ METHODS = {
         ScatteringTransformer(max_order=2),
         SupervisedNMFSeparator(pyramid="top-down", random_state=0),
     ),
+    "refined": RefinedSeparator(random_state=0),
+    "refined-level-1": make_pipeline(ScatteringTransformer(), RefinedSeparator(random_state=0)),
     "discriminative": DiscriminativeNMFSeparator(random_state=0),
     "discriminative-level-1": make_pipeline(
         ScatteringTransformer(), DiscriminativeNMFSeparator(random_state=0)

@@ -15,7 +15,7 @@ clips, labels = load_demo_speech(return_X_y=True)
 separator = SupervisedNMFSeparator(random_state=0).fit(clips[2:], labels[2:])
 X, y = make_mixtures(clips[:2], labels[:2])
 man, woman = separator.transform(X)[0]
-_ = SpectrogramDisplay.from_estimator(separator, X[0], y[0])
+_ = SpectrogramDisplay.from_estimator(separator, X[0], y[0], pitch=True)
 
 # %%
 # The mixture:

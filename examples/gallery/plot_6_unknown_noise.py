@@ -2,8 +2,8 @@
 Remove a noise that was never heard
 ===================================
 
-Only the voice is learned. A few free atoms pick up whatever else is in each mixture, which works
-best for steady noises.
+Only the voice is learned. A few free atoms take the noise from the pauses, which works best for
+steady noises.
 """
 
 import numpy as np
@@ -20,7 +20,7 @@ noisy = speech + 0.04 * (whine + np.random.default_rng(0).standard_normal(len(sp
 
 separator = SupervisedNMFSeparator(n_free_components=4, random_state=0)
 separator.fit(training, ["woman"] * len(training))
-_ = SpectrogramDisplay.from_estimator(separator, noisy, pitch=False)
+_ = SpectrogramDisplay.from_estimator(separator, noisy)
 
 # %%
 # Before:

@@ -158,7 +158,7 @@ def main():
         print(f"\n{name}.csv\n{table}")
 
     X, y = make_mixtures(test.data, test.target, n_mixtures=1, length=64000, random_state=0)
-    display = SpectrogramDisplay.from_estimator(models["euclidean"], X[0], y[0])
+    display = SpectrogramDisplay.from_estimator(models["euclidean"], X[0], y[0], pitch=True)
     display.figure_.savefig(out / "figure3.png", dpi=90)
     draw_levels(rows, target, out / "figure4.png")
     beside_paper = {"this run": scores["euclidean"]} | paper_tables(target)

@@ -117,15 +117,26 @@ class Signal:
     def _step(self, reach: int, grid: int) -> int:
         return round_up(max(by_device(self.audio, BLOCK_SAMPLES, 16), 8 * reach), grid)
 
-    def map(self, function: Callable[[Block], Result], reach: int, grid: int) -> Iterable[Result]:
-        """Apply a function to every block in order, on all threads."""
+    def _blocks(self, reach: int, grid: int) -> Iterator[Block]:
         size = self.audio.shape[1]
         # Equal blocks keep the threads equally busy, and leave no stub with full margins.
         n_blocks = max(1, round(size / self._step(reach, grid)))
         if n_blocks == 1:
-            return [function(Block(self.audio, 0, 0, size, True, self.levels))]
+            return iter([Block(self.audio, 0, 0, size, True, self.levels)])
         cutter = Cutter(round_up(-(-size // n_blocks), grid), reach, reach, grid)
-        return parallel_map(function, cutter.feed(self.audio, last=True, levels=self.levels))
+        return iter(cutter.feed(self.audio, last=True, levels=self.levels))
+
+    def map(self, function: Callable[[Block], Result], reach: int, grid: int) -> list[Result]:
+        """Apply a function to every block of audio in memory, on all threads."""
+        return parallel_map(function, self._blocks(reach, grid))
+
+    def stream(
+        self, function: Callable[[Block], Result], reach: int, grid: int
+    ) -> Iterator[Result]:
+        """Yield the results in order, holding only a few blocks at a time."""
+        blocks = self._blocks(reach, grid)
+        while wave := list(islice(blocks, min(thread_count(), 4))):
+            yield from parallel_map(function, wave)
 
 
 @dataclass(kw_only=True)
@@ -139,8 +150,3 @@ class ChunkedSignal(Signal):
         for chunk in self.chunks():
             yield from cutter.feed(move(np.ascontiguousarray(chunk.T), self.audio))
         yield from cutter.feed(self.audio, last=True)
-
-    def map(self, function: Callable[[Block], Result], reach: int, grid: int) -> Iterable[Result]:
-        blocks = self._blocks(reach, grid)
-        while wave := list(islice(blocks, min(thread_count(), 4))):
-            yield from parallel_map(function, wave)

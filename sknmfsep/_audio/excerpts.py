@@ -29,7 +29,7 @@ def excerpt_of(signal: Signal) -> Excerpt:
     def piece(block: Block) -> np.ndarray:
         return to_numpy(block.audio)
 
-    for index, audio in enumerate(signal.map(piece, 0, _PIECE)):
+    for index, audio in enumerate(signal.stream(piece, 0, _PIECE)):
         if index % stride == 0:
             kept.append(audio)
             if len(kept) > most:

@@ -3,9 +3,11 @@
 import signal
 import warnings
 from collections.abc import Sequence
+from functools import cache, partial
+from importlib import import_module
 
 from .errors import USER_ERRORS, complain
-from .parser import build_parser
+from .parser import parse
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -17,12 +19,14 @@ def main(argv: Sequence[str] | None = None) -> int:
         for stop in stops:
             if previous[stop] != signal.SIG_IGN:
                 signal.signal(stop, signal.default_int_handler)
-        args = build_parser().parse_args(argv)
-        from . import commands  # only now, so that --help does not wait for scikit-learn
-
+        args = parse(argv)
+        # Only now, so that --help does not wait for scikit-learn.
+        command = getattr(import_module(f".{args.module}", __package__), args.command)
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: complain(message, "warning")
-            return getattr(commands, args.command)(args) or 0
+            # A file that is read several times would repeat its warning.
+            once = cache(partial(complain, kind="warning"))
+            warnings.showwarning = lambda message, *_, **__: once(str(message))
+            return command(args) or 0
     except (KeyboardInterrupt, Exception) as error:
         if _interrupted(error):
             complain("interrupted")

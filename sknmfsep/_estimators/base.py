@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from .._audio.blocks import Signal
 from .._audio.validation import (
     Clips,
+    check_channels,
     check_clip_rates,
     check_clips,
     check_labels,
@@ -20,6 +21,7 @@ from .._audio.validation import (
 )
 from .._measures.bss import sdr
 from .._stages.base import separate_signal
+from .._stages.channels import surveyed_in_channels
 from .._training.trials import FOLD_ADVICE, mean_score, run_trial
 from .._utils.arrays import Array, full, namespace
 from .._utils.parameters import UntabulatedOutput
@@ -157,6 +159,28 @@ class BaseSeparator(UntabulatedOutput):
 
     predict = transform
 
+    def transform_channels(self, recording: Any) -> Array:
+        """Separate a recording of several channels, using where the sources are.
+
+        The recording is surveyed first. If the sources are in different places, a multichannel
+        Wiener filter follows the separation; otherwise every channel gets the same masks.
+
+        Parameters
+        ----------
+        recording : array of shape (n_channels, n_samples)
+            Simultaneous channels at the model's rate.
+
+        Returns
+        -------
+        estimates : array of shape (n_sources, n_channels, n_samples)
+            Each source as it sounds in each channel.
+        """
+        check_is_fitted(self, "sources_")
+        require_sources(self.output_names_, 2)
+        signal = Signal(check_channels(recording, "recording"))
+        with threads(self.n_jobs, signal.audio):
+            return separate_signal(surveyed_in_channels(self.model_, signal), signal)
+
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the mean SDR in dB.
 
@@ -200,5 +224,5 @@ def require_sources(names: list[Any], minimum: int) -> None:
         raise ValueError(
             f"The training clips hold one class of source, {names}, but separation needs "
             f"two. {FOLD_ADVICE} To separate one known source from unknown ones, use "
-            "SupervisedNMFSeparator(n_free_components=8)."
+            "SupervisedNMFSeparator(n_free_components=4)."
         )

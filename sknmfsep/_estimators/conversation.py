@@ -1,6 +1,6 @@
 """A separator for people who mostly take turns."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -8,8 +8,14 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._audio.blocks import Signal
 from .._audio.validation import Clips, check_channels, load
-from .._stages.turns import TurnStage
-from .._training.conversations import EXAMPLE_SECONDS, are_voices, learn_listener
+from .._stages.channels import surveyed_in_channels
+from .._stages.turns import TurnStage, timeline_of
+from .._training.conversations import (
+    EXAMPLE_SECONDS,
+    are_voices,
+    learn_listener,
+    with_more_examples,
+)
 from .._training.pools import sample_audio
 from .._utils.arrays import cast, is_array
 from .._utils.parameters import check_integer
@@ -20,7 +26,7 @@ from ..frontends._features import clips_of
 from .refined import RefinedSeparator
 from .wrapper import WrappingSeparator, nested_steps
 
-_MOST_TALKERS = 6
+MOST_TALKERS = 6
 
 
 @dataclass(eq=False, repr=False)
@@ -92,9 +98,10 @@ class ConversationSeparator(WrappingSeparator):
         recordings = [] if unlabeled is None else _signals(unlabeled, "unlabeled")
         front_end = X.front_end if isinstance(X, Features) else _stated_front_end(model, X)
         if y is None and self.n_speakers is not None:
-            count = check_integer(self.n_speakers, "n_speakers", 2)
-            clips, recordings = {}, _signals(X, "X") + recordings
-            names = [f"speaker{number + 1}" for number in range(count)]
+            clips, recordings = {}, (_signals(X, "X") if len(X) else []) + recordings
+            if not recordings:
+                raise ValueError("X holds no recordings; pass at least one.")
+            names = speaker_names(self.n_speakers)
         else:
             clips = self._clips_by_source(self._features(X, front_end), y)
             names = list(clips)
@@ -103,7 +110,7 @@ class ConversationSeparator(WrappingSeparator):
         rate, stretches = int(front_end.sample_rate), list[list[np.ndarray]]()
         with threads(self.n_jobs):
             audio = sample_audio(clips, EXAMPLE_SECONDS, seed)
-            talkers = 2 <= len(names) <= _MOST_TALKERS and not _has_free_source(model)
+            talkers = 2 <= len(names) <= MOST_TALKERS and not _has_free_source(model)
             if talkers:
                 listener, stretches = learn_listener(audio, recordings, len(names), rate, seed)
         gates = talkers and are_voices(audio, rate)
@@ -121,16 +128,30 @@ class ConversationSeparator(WrappingSeparator):
         self.model_ = TurnStage(inner, listener, gates) if talkers else inner
         return self
 
+    def _extended(
+        self, inner: Any, known: list[Any], names: list[Any], audio: dict[Any, Any]
+    ) -> Any:
+        if not isinstance(self.model_, TurnStage) or len(names) > MOST_TALKERS:
+            return inner
+        listener = with_more_examples(self.model_.listener, known, names, audio)
+        gates = self.model_.gates and are_voices(list(audio.values()), self.sample_rate_)
+        return replace(self.model_, inner=inner, listener=listener, gates=gates)
+
     def _timelines(self, X: Any) -> list[tuple[Any, int]]:
         check_is_fitted(self, "sources_")
         if not isinstance(self.model_, TurnStage):
             raise ValueError(
-                f"Turns are found for 2 to {_MOST_TALKERS} sources with no free atoms; this model "
+                f"Turns are found for 2 to {MOST_TALKERS} sources with no free atoms; this model "
                 f"has {self.output_names_}."
             )
         with threads(self.n_jobs):
-            survey = self.model_.listener.survey
-            return parallel_map(lambda one: (survey(one), one.audio.shape[1]), _signals(X, "X"))
+            return parallel_map(
+                lambda one: (
+                    timeline_of(surveyed_in_channels(self.model_, one)),
+                    one.audio.shape[1],
+                ),
+                _signals(X, "X"),
+            )
 
     def predict_activity(self, X: Any) -> list[np.ndarray]:
         """Return the probability that each person talks in each frame of 16 ms.
@@ -167,6 +188,11 @@ class ConversationSeparator(WrappingSeparator):
         tags = super().__sklearn_tags__()
         tags.target_tags.required = self.n_speakers is None
         return tags
+
+
+def speaker_names(n_speakers: Any) -> list[str]:
+    """Return the names of voices that are found without labels."""
+    return [f"speaker{n + 1}" for n in range(check_integer(n_speakers, "n_speakers", 2))]
 
 
 def _signals(recordings: Any, name: str) -> list[Signal]:

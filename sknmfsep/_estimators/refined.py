@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from .._stages.refined import RefinedStage
 from .._training.pools import sample_audio
-from .._training.refining import try_refiner
+from .._training.refining import try_refiner, with_more_sources
 from .._utils.threads import threads
 from .composition import sole_separator
 from .supervised import SupervisedNMFSeparator
@@ -69,6 +69,13 @@ class RefinedSeparator(WrappingSeparator):
             self._adopt(model, list(clips))
             self.model_, self.gain_ = try_refiner(inner.model_, audio, seed)
         return self
+
+    def _extended(
+        self, inner: Any, known: list[Any], names: list[Any], audio: dict[Any, Any]
+    ) -> Any:
+        return (
+            with_more_sources(self.model_, inner, known, names, audio) if self.refines_ else inner
+        )
 
     @property
     def refines_(self) -> bool:

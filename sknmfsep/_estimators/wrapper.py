@@ -1,13 +1,17 @@
 """What the separators that wrap another share."""
 
 from collections.abc import Callable
+from copy import deepcopy
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
+from sklearn.utils.metaestimators import available_if
 
+from .._training.pools import sample_audio
 from .._utils.parameters import check_seed
+from .._utils.threads import threads
 from .base import BaseSeparator
 from .composition import flatten, sole_separator
 
@@ -39,6 +43,41 @@ class WrappingSeparator(BaseSeparator):
         if nested and params.get("separator", self.separator) is None:
             params["separator"] = type(self)._default()
         return super().set_params(**params)
+
+    @available_if(
+        lambda self: all(hasattr(s, "partial_fit") for s in nested_steps(self.separator)[-1:])
+    )
+    def partial_fit(self, X: Any, y: Any) -> Self:
+        """Learn from more clips, which may be of a new source, without forgetting the earlier ones.
+
+        The first call is the same as `fit`. The wrapped separator must have `partial_fit`.
+
+        Parameters
+        ----------
+        X, y
+            As for `fit`.
+
+        Returns
+        -------
+        self : estimator
+            The updated separator.
+        """
+        if not hasattr(self, "sources_"):
+            return self.fit(X, y)
+        model, known = deepcopy(self.separator_), self.sources_.tolist()
+        inner = flatten(model)[-1].partial_fit(X, y)
+        clips = self._clips_by_source(self._features(X, self.front_end_), y)
+        with threads(self.n_jobs):
+            audio = dict(zip(clips, sample_audio(clips, 120, 0)))
+            self.model_ = self._extended(inner.model_, known, inner.sources_.tolist(), audio)
+        self._adopt(model, inner.sources_.tolist())
+        return self
+
+    def _extended(
+        self, inner: Any, known: list[Any], names: list[Any], audio: dict[Any, Any]
+    ) -> Any:
+        """Return our stage around `inner`, whose sources are now `names`, given more audio."""
+        raise NotImplementedError
 
     def _unfitted(self) -> tuple[Any, int]:
         """Return a copy of the wrapped separator to fit, and the seed, by default its own."""

@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from .._audio.recording import Recording
 from .._stages.base import Stage
 from .._utils.arrays import is_array, to_numpy
 from ..datasets._folders import audio_files
@@ -17,7 +16,7 @@ from ..frontends._analyser import Analyser
 _TAG = "Separated by sknmfsep:"
 
 
-def model_digest(separator: Any) -> str:
+def model_digest(separator: Any, *options: object) -> str:
     """Return text that two separators share only if they give the same output."""
 
     def content(value: Any) -> bytes:
@@ -28,10 +27,10 @@ def model_digest(separator: Any) -> str:
             return to_numpy(value).tobytes()
         return (value.signature() if isinstance(value, Analyser) else repr(value)).encode()
 
-    return hashlib.sha256(content([separator.model_, separator.output_names_])).hexdigest()
+    return hashlib.sha256(content([separator.model_, separator.output_names_, options])).hexdigest()
 
 
-def output_tag(model: str, recording: Recording | None = None) -> str:
+def output_tag(model: str, recording: Any = None) -> str:
     """Return the comment that marks an output, from a model's digest and what it separated."""
     return f"{_TAG} model {model[:20]}, audio {recording.digest()[:20] if recording else ''}"
 
@@ -66,10 +65,7 @@ def expand(given: Sequence[Path], model: str) -> tuple[list[Path], list[Path]]:
     return [path for path in tags if not tags[path]], [path for path in tags if tags[path]]
 
 
-def is_done(path: Path, track: int | None, outputs: Sequence[Path], model: str) -> bool:
+def is_done(recording: Any, outputs: Sequence[Path], model: str) -> bool:
     """Tell whether a recording's outputs came from this model and this audio."""
     tags = set(map(tag_of, outputs))
-    if not path.is_file() or len(tags) > 1 or not min(tags).startswith(output_tag(model)):
-        return False
-    with Recording(path, track) as recording:
-        return tags == {output_tag(model, recording)}
+    return min(tags).startswith(output_tag(model)) and tags == {output_tag(model, recording)}

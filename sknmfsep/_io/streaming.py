@@ -14,8 +14,10 @@ class StreamingSeparator:
     """Separate mono audio as it arrives, in blocks of any size.
 
     The outputs, joined, equal the model's ``transform`` of the whole signal, however it was cut.
-    A model that reads later frames is refused: one with ``context``, ``continuity``, free atoms or
-    a top-down pyramid, or a discriminative one without ``causal=True``.
+    An NMF separator on its own that reads later frames is refused: one with ``context``,
+    ``continuity``, free atoms or a top-down pyramid, or a discriminative one without
+    ``causal=True``. A refined model streams with seconds of latency. So does a model with turns,
+    which then decides them from the audio nearby, and may differ from its ``transform``.
 
     Parameters
     ----------

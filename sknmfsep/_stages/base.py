@@ -16,6 +16,8 @@ class Stage(ABC):
     kind: ClassVar[str]
     #: Whether the sources sum to the recording.
     conserves = True
+    #: Whether the last output is whatever the trained sources leave.
+    has_free_source = False
 
     @property
     @abstractmethod
@@ -79,6 +81,10 @@ class Wrapper(Stage):
     @abstractmethod
     def own_reach(self) -> int:
         """How many samples of the inner stage's output it needs on either side."""
+
+    @property
+    def has_free_source(self) -> bool:  # type: ignore[override]
+        return self.inner.has_free_source
 
     @property
     def front_end(self) -> Any:

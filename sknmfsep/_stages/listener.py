@@ -9,6 +9,7 @@ import numpy as np
 from .._audio.blocks import Block, Signal
 from .._audio.excerpts import Excerpt, excerpt_of
 from .._audio.pauses import fingerprint
+from .._spatial.seats import directions
 from .._turns.activity import (
     Settings,
     audibility,
@@ -21,10 +22,13 @@ from .._turns.activity import (
 from .._turns.classifier import OFFSETS, Layers, log_probabilities
 from .._turns.learning import Voices, example_pools, learn_voices
 from .._utils.arrays import to_numpy
+from ..frontends import STFTTransformer
 from ..frontends._analyser import Analyser
+from .spatial import spectra_of
 
 # Shorter recordings hold too little of anyone to learn from.
 _ADAPTING_SECONDS = 30
+_MOST_PLACING_CHANNELS = 6
 
 
 class Timeline(NamedTuple):
@@ -43,6 +47,21 @@ class Timeline(NamedTuple):
 def frames_of(front_end: Analyser, audio: np.ndarray) -> np.ndarray:
     """Return the magnitudes of (n_channels, n_samples), averaged over the channels."""
     return front_end.block_levels(Block(audio, 0, 0, audio.shape[1], True), cached=False)[0]
+
+
+def places_of(audio: np.ndarray, sample_rate: int, n_frames: int) -> np.ndarray | None:
+    """Describe where each frame's sound comes from, if there are several channels."""
+    if len(audio) == 1:
+        return None
+    stft, scale = STFTTransformer(sample_rate).fit(), float(np.abs(audio).max()) or 1.0
+
+    def described(block: Block) -> np.ndarray:
+        spectra = spectra_of(stft, block.audio[:_MOST_PLACING_CHANNELS], scale)[:, 2:]
+        return directions(spectra[:, block.own_frames(stft.hop_lengths_[0])])
+
+    return np.concatenate(Signal(audio).map(described, stft.reach_, stft.hop_lengths_[0]))[
+        :n_frames
+    ]
 
 
 def warn_of_doubts(voices: Voices, seconds_of: Any) -> None:
@@ -102,8 +121,9 @@ class Listener:
             return self
         pools = example_pools([own.astype(np.float32) for own in self.examples], self.settings)
         rng = np.random.default_rng(self.seed)
+        places = places_of(excerpt.audio, self.front_end.sample_rate, len(frames))
         voices = learn_voices(
-            frames, None, len(pools), pools, list(self.layers), self.settings, rng
+            frames, places, len(pools), pools, list(self.layers), self.settings, rng
         )
         warn_of_doubts(
             voices, lambda row: excerpt.place(row * self.hop) / self.front_end.sample_rate
@@ -128,7 +148,7 @@ class Listener:
             )
             return log_probabilities(layers, frames)[own], decibels(frames[own])
 
-        evidence, loudness = map(np.concatenate, zip(*signal.map(listen, self.reach, self.hop)))
+        evidence, loudness = map(np.concatenate, zip(*signal.stream(listen, self.reach, self.hop)))
         return self._timeline(evidence, loudness)
 
     def activity(self, timeline: Timeline) -> np.ndarray:

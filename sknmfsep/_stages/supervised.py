@@ -64,6 +64,10 @@ class SupervisedStage(MaskStage):
         return self.mask_power is not None
 
     @property
+    def has_free_source(self) -> bool:  # type: ignore[override]
+        return bool(self.free.n_atoms)
+
+    @property
     def sizes(self) -> tuple[int, ...]:
         return self.codebooks[0].sizes
 

@@ -12,7 +12,7 @@ from .._audio.blocks import Block, Signal
 from .._turns.activity import Settings, runs
 from .._turns.classes import membership
 from .._utils.arrays import Array, cast, namespace
-from .base import Wrapper
+from .base import Stage, Wrapper
 from .listener import Listener, Timeline
 
 
@@ -126,3 +126,10 @@ class TurnStage(Wrapper):
                         row, ...
                     ]
         return sources
+
+
+def timeline_of(stage: Stage) -> Timeline | None:
+    """Return who talks when, from a chain that has surveyed its recording."""
+    if isinstance(stage, TurnStage):
+        return stage.timeline
+    return timeline_of(stage.inner) if isinstance(stage, Wrapper) else None

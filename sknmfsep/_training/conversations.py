@@ -1,6 +1,8 @@
 """Learning the voices of a conversation from examples, from unlabelled audio, or from both."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -9,7 +11,7 @@ from .._audio.excerpts import excerpt_of
 from .._audio.pauses import fingerprint
 from .._audio.resampling import downmix
 from .._refiner.pitch import pitch_profile
-from .._stages.listener import Listener, frames_of, warn_of_doubts
+from .._stages.listener import Listener, frames_of, places_of, warn_of_doubts
 from .._turns.activity import Settings, runs
 from .._turns.learning import example_pools, first_classifier, learn_voices
 from .._utils.threads import parallel_map
@@ -19,12 +21,12 @@ from ..frontends import ScatteringTransformer
 EXAMPLE_SECONDS, _KEPT_FRAMES = 240, 4000
 _MOST_FRAMES, _SHORTEST_STRETCH = 45_000, 20
 # Speech is voiced in at least this share of its louder frames.
-_VOICED_SHARE = 0.25
+VOICED_SHARE = 0.25
 
 
 def are_voices(audio: Sequence[np.ndarray], sample_rate: int) -> bool:
     """Tell whether all the sources could be talkers. Noise does not take turns."""
-    return all(pitch_profile(own, sample_rate).sum() > _VOICED_SHARE for own in audio)
+    return all(pitch_profile(own, sample_rate).sum() > VOICED_SHARE for own in audio)
 
 
 def _kept(frames: np.ndarray) -> np.ndarray:
@@ -53,12 +55,14 @@ def learn_listener(
         excerpts.append(excerpt := excerpt_of(signal))
         count = min(-(-excerpt.audio.shape[1] // hop), max(_MOST_FRAMES // len(recordings), 250))
         frames = frames_of(front_end, excerpt.audio[:, : count * hop])[:count]
+        # Each recording has its own microphones, so only a single one's places can be compared.
+        places = places_of(excerpt.audio, sample_rate, count) if len(recordings) == 1 else None
         parts.append(frames / (frames.mean() or 1))
         monos.append(np.pad(downmix(excerpt.audio.T), (0, hop))[: count * hop])
         excerpts[-1] = excerpt._replace(audio=excerpt.audio[:1, : 2**18].copy())
     if recordings:
         frames, audio = np.concatenate(parts), np.concatenate(monos)
-        voices = learn_voices(frames, None, n_talkers, pools, layers, settings, rng)
+        voices = learn_voices(frames, places, n_talkers, pools, layers, settings, rng)
         starts = np.cumsum([0, *map(len, parts)])
 
         def seconds_of(row: int) -> float:
@@ -79,3 +83,23 @@ def learn_listener(
     assert layers is not None
     prints = np.array([fingerprint(excerpt.audio[0]) for excerpt in excerpts], np.int64)
     return Listener(front_end, layers, tuple(map(_kept, known)), prints, seed, settings), stretches
+
+
+def with_more_examples(
+    listener: Listener, known: list[Any], names: list[Any], audio: dict[Any, np.ndarray]
+) -> Listener:
+    """Train a listener anew, on the frames that it has kept and on more audio."""
+    frames = {name: [own.astype(np.float32)] for name, own in zip(known, listener.examples)}
+    for name, own in audio.items():
+        new = frames_of(listener.front_end, own[None])
+        frames.setdefault(name, []).append(new / new.mean())
+    examples = [np.concatenate(frames[name]) for name in names]
+    layers = first_classifier(
+        example_pools(examples, listener.settings), np.random.default_rng(listener.seed), 3
+    )
+    return replace(
+        listener,
+        layers=layers,
+        examples=tuple(map(_kept, examples)),
+        fingerprints=listener.fingerprints[:0],
+    )

@@ -12,7 +12,7 @@ from .._utils.threads import parallel_map
 from ..frontends import Features
 from .screening import SourceAudio, require_sound
 
-_PIECE_SECONDS, _MOST_CLIPS = 6, 100
+_PIECE_SECONDS, _MOST_CLIPS, _MOST_PIECES = 6, 100, 16
 # Bounds each source's audio in memory, to 40 minutes at 16 kHz.
 _POOL_SAMPLES = 2400 * 16000
 
@@ -67,11 +67,13 @@ def sample_audio(clips: Mapping[Any, Features], seconds: float, seed: int) -> li
     """Return up to so much of each source's sound at unit loudness, from a spread of its clips."""
 
     def sample(own: Features, stride: int) -> np.ndarray:
-        audio = SourceAudio(own.clips.items[::stride], own.sample_rate)
+        audio = SourceAudio(own.clips.items[:: stride or 1], own.sample_rate)
+        # Of hours on disk, the start of each file will do.
+        audio.most_pieces = max(1, _MOST_PIECES // len(audio.clips)) if stride else None
         found = audio.screened(partial(_split, audio, 0, seed, int(seconds * own.sample_rate)))[0][
             0
         ]
-        return found if len(found) or stride == 1 else sample(own, 1)
+        return found if len(found) or not stride else sample(own, 0)
 
     audio = parallel_map(lambda own: sample(own, -(-len(own) // _MOST_CLIPS)), clips.values())
     for name, own in zip(clips, audio):

@@ -1,6 +1,8 @@
 """Finding out whether the refiner helps a model, on mixtures of its training audio."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from scipy.signal import lfilter
@@ -48,3 +50,21 @@ def try_refiner(inner: Stage, audio: Sequence[np.ndarray], seed: int) -> tuple[S
     gains = np.array(parallel_map(gain, range(_MIXTURES)))
     helps = gains.mean() - gains.std() / _MIXTURES**0.5 > _LEAST_GAIN_DB
     return refined if helps else inner, float(gains.mean())
+
+
+def with_more_sources(
+    stage: RefinedStage,
+    inner: Stage,
+    known: list[Any],
+    names: list[Any],
+    audio: dict[Any, np.ndarray],
+) -> RefinedStage:
+    """Return the stage around another, with the pitches of the sources that are new."""
+    profiles = np.zeros((inner.n_outputs, N_PITCHES), np.float32)
+    for row, name in zip(profiles, names):
+        row[:] = (
+            stage.profiles[known.index(name)]
+            if name in known
+            else pitch_profile(audio[name], inner.sample_rate)
+        )
+    return replace(stage, inner=inner, profiles=profiles)

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -51,11 +52,12 @@ class SourceAudio:
         self.clips, self.sample_rate, self._earlier = clips, sample_rate, usual_rms
         self._measured: dict[tuple[int, int], tuple[float, bool, int]] = {}
         self._fingerprints: dict[int, int] = {}
+        self.most_pieces: int | None = None
         self._faint: set[tuple[int, int]] = set()
 
     def sounds(self, index: int) -> Iterator[tuple[int, Sound]]:
         """Yield a clip's numbered pieces, as far as they are not known to be faint."""
-        for number, piece in enumerate(pieces(self.clips[index])):
+        for number, piece in enumerate(islice(pieces(self.clips[index]), self.most_pieces)):
             if not number:
                 self._fingerprints[index] = fingerprint(piece)
             if (index, number) not in self._faint:

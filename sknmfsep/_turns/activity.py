@@ -1,5 +1,6 @@
 """From a classifier's evidence to who talks when."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -70,3 +71,10 @@ def talking(probabilities: np.ndarray, audible: np.ndarray, n_talkers: int) -> n
 def runs(flags: np.ndarray) -> list[list[int]]:
     """Return the start and stop of each run of true values."""
     return np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2).tolist()
+
+
+def overlap_seconds(turns: Sequence[tuple[float, float, object]]) -> float:
+    """Return for how long more than one turn is under way."""
+    changes = sorted(change for start, stop, _ in turns for change in ((start, 1), (stop, -1)))
+    times, steps = np.array(changes).reshape(-1, 2).T
+    return float(np.diff(times) @ (np.cumsum(steps)[:-1] > 1))

@@ -24,6 +24,7 @@ LIMITS = {
     "n_mixtures": 10**6,
     "n_speakers": 6,
     "normalization": 10**6,
+    "overlap": 0.5,
     "power": 4,
     "prior_size": 2048,
     "source_weights": 10**9,

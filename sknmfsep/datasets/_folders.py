@@ -66,7 +66,7 @@ def audio_files(folder: Path) -> list[Path]:
 def load_sources(
     folder: PathLike,
     *,
-    sample_rate: int = 16000,
+    sample_rate: int | None = 16000,
     on_demand: bool = False,
     track: int | None = None,
     return_X_y: bool = False,
@@ -79,8 +79,9 @@ def load_sources(
     ----------
     folder : str or path
         Holds one subfolder a source.
-    sample_rate : int, default=16000
-        The rate to resample to.
+    sample_rate : int or None, default=16000
+        The rate to resample to. None means the highest among the files, of which up to 20 per
+        source are looked at.
     on_demand : bool, default=False
         Whether to leave the clips on disk. Estimators then read each when they need it, so that
         memory does not grow with the corpus; ``numpy.asarray(clip)`` reads one.
@@ -96,10 +97,28 @@ def load_sources(
         ``groups``, each clip's speaker subfolder, or its file if it has none; ``paths``; and
         ``sample_rate``.
     """
-    root, rate = Path(folder), check_rate(sample_rate)
+    root = Path(folder)
+    rate = None if sample_rate is None else check_rate(sample_rate)
     sources = sorted(path for path in root.iterdir() if path.is_dir() and _visible(path.name))
     if not sources:
         raise ValueError(f"{root} has no subfolders; put each source's recordings in one.")
+    return unpacked(_load(sources, rate, on_demand, track), return_X_y)
+
+
+def load_source(folder: Path, sample_rate: int, track: int | None) -> Any:
+    """Load a folder of recordings on demand as one source; or, if it has only subfolders, those."""
+    if any(path.parent == folder for path in audio_files(folder)):
+        return _load([folder.absolute()], sample_rate, True, track)
+    return load_sources(folder, sample_rate=sample_rate, on_demand=True, track=track)
+
+
+def _own_rate(path: Path, track: int | None) -> int:
+    with Recording(path, track) as recording:
+        return recording.sample_rate
+
+
+def _load(sources: list[Path], rate: int | None, on_demand: bool, track: int | None) -> Any:
+    rates = []
     paths, labels, groups = [], [], []
     for source in sources:
         files = audio_files(source)
@@ -108,10 +127,12 @@ def load_sources(
         # macOS stores accents as separate characters, which would make two labels of one name.
         name = unicodedata.normalize("NFC", text_of(os.fsencode(source.name)))
         paths += files
+        rates += [] if rate else [_own_rate(path, track) for path in files[:: -(-len(files) // 20)]]
         labels += [name] * len(files)
         groups += [f"{name}/{path.relative_to(source).parts[0]}" for path in files]
+    rate = rate or max(rates)
     clips: list[Any] = [AudioFile(path.absolute(), rate, track) for path in paths]
     if not on_demand:
         with threads():
             clips = parallel_map(AudioFile.read, clips)
-    return unpacked(interleaved(clips, labels, groups, list(map(str, paths)), rate), return_X_y)
+    return interleaved(clips, labels, groups, list(map(str, paths)), rate)

@@ -4,6 +4,7 @@ import inspect
 import pickle
 import sys
 from abc import ABC, abstractmethod
+from functools import cached_property
 from math import isfinite
 from typing import Any
 
@@ -32,7 +33,6 @@ class Analyser(BaseEstimator, ABC):
     default_n_components = 192
     #: The features are magnitudes to this power.
     power: float = 1.0
-    _key: str | None
 
     @abstractmethod
     def prepare(self) -> None:
@@ -176,11 +176,12 @@ class Analyser(BaseEstimator, ABC):
             for levels in zip(*by_channel)
         ]
 
-    def _identify(self) -> None:
+    @cached_property
+    def _key(self) -> str | None:
         try:
-            self._key = joblib.hash(self.settings())
+            return joblib.hash(self.settings())
         except pickle.PicklingError:  # a function among the parameters, which could do anything
-            self._key = None
+            return None
 
     def cache_key(self, *waveforms: Array) -> tuple[Any, ...] | None:
         """Return what identifies the analysis of waveforms, or None if it is not to be kept."""

@@ -57,7 +57,7 @@ class FrontEnd(UntabulatedOutput, Analyser):
             clips_of(X)
         check_rate(self.sample_rate)
         self.prepare()
-        self._identify()
+        self.__dict__.pop("_key", None)
         return self
 
     def _prepared(self) -> Self:

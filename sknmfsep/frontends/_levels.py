@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .._utils.arrays import Array, cast, extend, namespace, window
+from .._utils.arrays import Array, cast, extend, full, namespace, window
 
 
 def upsample(frames: Array, factor: int, axis: int = 0) -> Array:
@@ -49,9 +49,11 @@ def stack_levels(levels: Sequence[Array], hops: Sequence[int], at: int = 0) -> A
 def pad_with_means(waveform: Array, before: int, after: int, reach: int) -> Array:
     """Continue a clip at the mean of its first and last samples, so an offset makes no step."""
     xp, size = namespace(waveform), waveform.shape[0]
-    head = xp.broadcast_to(xp.mean(waveform[: min(reach, size)]), (before,))
-    tail = xp.broadcast_to(xp.mean(waveform[max(size - reach, 0) :]), (after,))
-    return xp.concat([head, waveform, tail])
+    padded, count = full((before + size + after,), 0.0, waveform), min(reach, size)
+    padded[:before] = xp.sum(waveform[:count]) / count
+    padded[before : before + size] = waveform
+    padded[before + size :] = xp.sum(waveform[size - count :]) / count
+    return padded
 
 
 def stacking_reach(hops: Sequence[int]) -> int:

@@ -147,9 +147,10 @@ def _taper(name: str | tuple[Any, ...], length: int) -> np.ndarray:
 
 def _frame(signal: Array, length: int, hop: int) -> Array:
     """Return the overlapping frames of a signal; a view where the library allows one."""
-    if isinstance(signal, np.ndarray):
-        return np.lib.stride_tricks.sliding_window_view(signal, length)[::hop]
     xp, count = namespace(signal), (signal.shape[0] - length) // hop + 1
+    if xp is np:  # sliding_window_view does this too, but takes as long as a short clip's FFT
+        step = signal.itemsize
+        return np.ndarray((count, length), signal.dtype, signal, strides=(hop * step, step))
     n_parts = -(-length // hop)
     hops = xp.reshape(window(signal, 0, (count + n_parts - 1) * hop), (-1, hop))
     return xp.concat([hops[lag : lag + count, :] for lag in range(n_parts)], axis=1)[:, :length]

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 import soundfile
-from voices import RATE, snr, sources
+from voices import RATE, snr, sources, voice
 
 from sknmfsep import load_model
 from sknmfsep._cli.main import main
@@ -21,7 +21,7 @@ def run(line):
 
 
 def test_help_loads_nothing_slow():
-    script = "import sys, sknmfsep._cli.main as m; m.build_parser(); print('numpy' in sys.modules)"
+    script = "import sys, sknmfsep._cli.main as m; m.parse(['demo']); print('numpy' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"
 
 
@@ -99,3 +99,23 @@ def test_errors_take_one_line(line, cause, folder, model_file, capsys):
     assert run(line.replace("nowhere", "nowhere -o new.npz")) == 1
     (error,) = capsys.readouterr().err.splitlines()
     assert cause in error
+
+
+def test_a_source_is_added_to_a_saved_model(folder):
+    assert run("train voices --n-components 8") == 0
+    (folder.parent / "mid").mkdir()
+    soundfile.write("mid/a.wav", voice("mid", 48000, 0), RATE)
+    assert run("train model.npz --add mid") == 0
+    truth = sources(names=("high", "low", "mid"))
+    assert snr(truth, load_model("model.npz").transform([truth.sum(axis=0)])[0]) > 7
+
+
+def test_the_rate_follows_the_audio(folder, capsys):
+    for path in folder.glob("*/*.wav"):
+        soundfile.write(path, soundfile.read(path)[0], 12 * RATE)
+    assert run("train voices --n-components 8") == 0
+    model = load_model("model.npz")
+    assert model[-1].sample_rate_ >= 96000 and "Chose a rate" in capsys.readouterr().out
+    soundfile.write("m.wav", sources().sum(axis=0), 12 * RATE)
+    assert run("separate model.npz m.wav") == 0
+    assert snr(sources()[1], soundfile.read("m.low.wav")[0]) > 7

@@ -35,7 +35,7 @@ def test_interrupted_training_is_saved_beside_a_finished_model(
     interrupt_at(3, stop, monkeypatch)
     assert run("train voices --discriminative --n-components 2 --max-iter 9999 --force") == 130
     assert model_file.read_bytes() == finished
-    assert load_model("model.interrupted.npz")[-1].n_iter_ == 3
+    assert load_model("model.interrupted.npz")[-1].separator_.separator_.n_iter_ == 3
 
 
 @pytest.mark.parametrize(

@@ -27,7 +27,9 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from voices import MAIN_MODELS, build, discriminative, fitted, labelled, sources, supervised, voice
 
 from sknmfsep import (
+    ConversationSeparator,
     FramePooling,
+    RefinedSeparator,
     ScatteringTransformer,
     SourceExtractor,
     SparseNMF,
@@ -58,6 +60,8 @@ def expected_failures(estimator):
         SparseNMF(max_iter=30),
         supervised(n_components=2, max_iter=2),
         discriminative(max_iter=1, n_layers=1),
+        RefinedSeparator(supervised(n_components=2, max_iter=2)),
+        ConversationSeparator(supervised(n_components=2, max_iter=2)),
         SourceExtractor(supervised(n_components=2), "low", labelled(count=1, n_samples=2000)),
     ],
     expected_failed_checks=expected_failures,

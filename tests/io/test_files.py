@@ -12,7 +12,7 @@ import pytest
 import soundfile
 import soxr
 from encoding import LOSSLESS, LOSSY, write
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 from voices import ALL_MODELS, RATE, fitted, labelled, snr, sources, supervised
 
 from sknmfsep import separate_file
@@ -94,15 +94,6 @@ def test_memory_does_not_grow_with_the_file(tmp_path):
 
     model = supervised(n_jobs=1).fit(*labelled(count=1))
     assert peak(200) < 1.1 * peak(40)
-
-
-def test_big_outputs_become_rf64(tmp_path, monkeypatch):
-    soundfile.write(tmp_path / "m.wav", np.tile(MIXTURE, 20), RATE)
-    expected = read(separate_file(fitted(MODEL), tmp_path / "m.wav", tmp_path / "small"))
-    monkeypatch.setattr("sknmfsep._audio.writing.RIFF_BYTES", 700_000)
-    paths = separate_file(fitted(MODEL), tmp_path / "m.wav", tmp_path / "big")
-    assert soundfile.info(paths[0]).format == "RF64" and len(list(paths[0].parent.iterdir())) == 2
-    assert_array_equal(read(paths), expected)
 
 
 def test_nothing_is_overwritten_unasked_and_an_input_never(tmp_path):

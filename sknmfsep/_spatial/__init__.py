@@ -1,0 +1,1 @@
+"""Using where the sources are, as array mathematics on spectra of several channels."""
