@@ -1,6 +1,6 @@
 """Train the refiner on the scenes from make_scenes.py.
 
-    python examples/training/train_refiner.py scenes/ run/ --steps 100000 --check other_scenes/
+    python examples/training/train_refiner.py scenes/ run/ --check other_scenes/
 
 PyTorch's autograd drives the package's own forward code, on a GPU if there is one. The script
 resumes from run/checkpoint.pt, and takes up new scenes as they appear. run/refiner.npz holds the

@@ -1,6 +1,8 @@
 """Decoding a file's bytes into blocks, with notes on what was missing or left out."""
 
 from collections.abc import Generator, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from itertools import chain
 from typing import Any
 
@@ -42,9 +44,9 @@ class Decoder:
         """Make one pass over the audio."""
         self.gaps = []
         count = 0
-        for block in self._decoded():
-            check_samples(block, "it")
-            if len(block):
+        with closing(self._decoded()) as decoded:
+            while (block := _next_in_a_thread(decoded)) is not None:
+                check_samples(block, "it")
                 count += len(block)
                 yield block
         if self._claims.overruns and self._claims.seconds is not None:
@@ -100,7 +102,7 @@ class Decoder:
             )
         return number
 
-    def _decoded(self) -> Iterator[np.ndarray]:
+    def _decoded(self) -> Generator[np.ndarray, None, None]:
         with self._open() as container:
             number = self._choose(container)
             stream = container.streams.audio[number]
@@ -177,6 +179,15 @@ class Decoder:
         elif short or (cut and (claimed is None or claimed - seconds > 0.01)):
             expected = f", though its header claims {claimed:.2f} s" if claimed else ""
             self._notes.append(f"It ends early, at {seconds:.2f} s{expected}.")
+
+
+def _next_in_a_thread(blocks: Iterator[np.ndarray]) -> np.ndarray | None:
+    """Return the next block that has samples.
+
+    In the main thread, a Ctrl-C during FFmpeg's call to read would be lost, and pass for damage.
+    """
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(next, filter(len, blocks), None).result()
 
 
 def _unreadable(coding: str) -> ValueError:

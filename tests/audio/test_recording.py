@@ -2,6 +2,7 @@
 
 import io
 import os
+import signal
 import struct
 import threading
 import warnings
@@ -17,6 +18,7 @@ from scipy.signal import correlate
 from voices import RATE, fitted, snr
 
 from sknmfsep import separate_file
+from sknmfsep._utils.files import FileBytes
 from sknmfsep.datasets import load_audio, load_sources
 
 SECONDS = 12
@@ -198,3 +200,18 @@ def test_a_training_folder_uses_whatever_decodes(folder, content):
         (folder / "low" / name).write_bytes(content(kind))
     (folder / "low" / "notes.bin").write_bytes(np.random.default_rng(0).bytes(200_000))
     assert sum(load_sources(folder).target == "low") == 3 + 4
+
+
+def test_ctrl_c_while_ffmpeg_reads_is_not_lost(tmp_path, monkeypatch):
+    soundfile.write(tmp_path / "a.wav", NOISE, RATE, "FLOAT")
+    read, calls = FileBytes.__getitem__, []
+
+    def interrupting(data, part):
+        if 300_000 < (part.start or 0) < 600_000 and not calls:
+            calls.append(part)
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        return read(data, part)
+
+    monkeypatch.setattr(FileBytes, "__getitem__", interrupting)
+    with pytest.raises(KeyboardInterrupt):
+        load_audio(tmp_path / "a.wav")

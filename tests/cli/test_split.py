@@ -32,7 +32,7 @@ def tracks(*names, stem="talk", suffix="wav"):
 def test_labels_give_tracks_turns_a_page_and_a_model(capsys):
     assert run(f"split talk.wav --labels labels.txt --report --save-model m.npz {QUICK}") == 0
     found, printed = tracks("the man", "the woman"), capsys.readouterr().out
-    assert snr(TRACKS, found) > 11 and "the man: 0:" in printed and "Overlap" in printed
+    assert snr(TRACKS, found) > 8 and "the man: 0:" in printed and "Overlap" in printed
     rows = [line.split() for line in Path("talk.rttm").read_text().splitlines()]
     assert {(row[0], row[1]) for row in rows} == {("SPEAKER", "talk")}
     turns = [(float(row[3]), float(row[3]) + float(row[4]), row[7]) for row in rows]

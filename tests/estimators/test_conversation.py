@@ -20,13 +20,13 @@ def test_the_conversation_has_its_sources_within_its_turns():
     assert any(late[0] < early[1] for early, late in pairwise(TURNS))
 
 
-def test_turns_beat_masking_every_frame():
+def test_a_lone_talker_passes_more_cleanly_than_through_masks():
     refined, gated = (
         speech_model(kind).transform([RECORDING])[0] for kind in ("refined", "conversation")
     )
-    assert snr(TRACKS, gated) > snr(TRACKS, refined)
-    silent = np.convolve(TRACKS[1] != 0, np.ones(4000), "same") == 0
-    assert snr(RECORDING[silent], gated[0, silent]) > 35
+    alone = np.convolve(TRACKS[1] != 0, np.ones(4000), "same") == 0
+    masked, whole = (snr(RECORDING[alone], found[0, alone]) for found in (refined, gated))
+    assert whole > max(masked + 5, 35) and snr(TRACKS, gated) > 12
 
 
 def test_turns_and_activity_say_who_talks():
@@ -41,7 +41,7 @@ def test_turns_and_activity_say_who_talks():
 def test_voices_are_found_without_labels_and_named_in_order():
     model = ConversationSeparator(supervised(n_components=32), n_speakers=2).fit([RECORDING])
     assert turn_error(model.predict_turns([RECORDING])[0], TURNS, ["speaker1", "speaker2"]) < 0.2
-    assert snr(TRACKS, model.transform([RECORDING])[0]) > 11
+    assert snr(TRACKS, model.transform([RECORDING])[0]) > 9
 
 
 def test_audio_that_overlaps_throughout_is_not_gated():

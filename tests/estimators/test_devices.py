@@ -7,7 +7,17 @@ import numpy as np
 import pytest
 import soundfile
 from numpy.testing import assert_allclose
-from voices import ALL_MODELS, RATE, build, fitted, snr, sources, training_data
+from voices import (
+    ALL_MODELS,
+    RATE,
+    build,
+    conversation,
+    fitted,
+    snr,
+    sources,
+    speech_model,
+    training_data,
+)
 
 from sknmfsep import SparseNMF, load_model, save_model
 from sknmfsep._cli.main import main
@@ -85,3 +95,10 @@ def test_a_device_without_float64(name):
     clips, labels = training_data(name)
     score = build(name).fit(convert(clips), labels).score(convert(MIXTURES), convert(TRUTH[None]))
     assert score == pytest.approx(fitted(name).score(MIXTURES, TRUTH[None]), abs=0.05)
+
+
+@pytest.mark.parametrize("kind", ["refined", "conversation"])
+def test_the_refiner_gives_the_same_in_pytorch(kind):
+    recording = conversation()[0][None, 2 * RATE : 8 * RATE]
+    found = speech_model(kind).predict(import_torch().asarray(recording))
+    assert snr(speech_model(kind).predict(recording), found.numpy()) > 60

@@ -70,5 +70,5 @@ def test_joint_stereo_mp3_comes_to_no_harm(kind, tmp_path):
 def test_a_talker_who_changes_seat_is_followed():
     tracks = conversation()[1]
     before, after = (in_room(tracks, [seat, 1]) for seat in (0, 2))
-    moved = np.arange(tracks.shape[1]) > conversation()[2][4][1] * RATE + 2000
-    assert gain_over_one_mask("conversation", np.where(moved, after, before)) > 1
+    moved = np.arange(tracks.shape[1]) > 6 * RATE
+    assert gain_over_one_mask("conversation", np.where(moved, after, before)) > 4
