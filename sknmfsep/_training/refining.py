@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from scipy.signal import lfilter
+from scipy.stats import sem
 
 from .._audio.blocks import Signal
 from .._pretrained import shipped_refiner
@@ -15,8 +16,8 @@ from .._stages.refined import RefinedStage
 from .._utils.parameters import at_rate
 from .._utils.threads import parallel_map
 
-_MIXTURES, _SAMPLES_AT_16_KHZ = 12, 48000
-# The gain must be clear of this, as other audio will not give quite the same.
+_MIXTURES, _MOST_MIXTURES, _SAMPLES_AT_16_KHZ = 12, 48, 48000
+# The gain must exceed this, as other audio will not give quite the same.
 _LEAST_GAIN_DB = 0.15
 
 
@@ -48,8 +49,10 @@ def try_refiner(inner: Stage, audio: Sequence[np.ndarray], seed: int) -> tuple[S
         return float(np.mean(10 * np.log10(errors[0] / errors[1])))
 
     gains = np.array(parallel_map(gain, range(_MIXTURES)))
-    helps = gains.mean() - gains.std() / _MIXTURES**0.5 > _LEAST_GAIN_DB
-    return refined if helps else inner, float(gains.mean())
+    # Sources of many kinds, such as a collection of noises, need more mixtures to be judged.
+    while abs(gains.mean() - _LEAST_GAIN_DB) < 2 * sem(gains) and len(gains) < _MOST_MIXTURES:
+        gains = np.append(gains, parallel_map(gain, range(len(gains), 2 * len(gains))))
+    return refined if gains.mean() > _LEAST_GAIN_DB else inner, float(gains.mean())
 
 
 def with_more_sources(
