@@ -10,11 +10,14 @@ from pathlib import Path
 
 import numpy as np
 import pyroomacoustics
-from common import RATE, row, timed
+from common import RATE, compare, row, timed
 from rooms import room_responses
 from scipy.signal import fftconvolve, istft, lfilter, stft
 
 from sknmfsep import ConversationSeparator, SupervisedNMFSeparator
+from sknmfsep._audio.blocks import Signal
+from sknmfsep._stages.base import separate_signal
+from sknmfsep._utils.threads import threads
 from sknmfsep.datasets import load_audio, make_conversation
 
 TURN_SECONDS, N_TURNS = 4, 22
@@ -120,25 +123,48 @@ def ours(recording, examples):
     return separator.fit(examples, range(len(examples)), unlabeled=[recording])
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("--seed", type=int, default=0)
-    args = parser.parse_args()
-    voices = [read_days(speaker) for speaker in sorted(args.folder.iterdir())[:5]]
+def one_microphone(voices, seed):
     row("SNR in dB", ["NMF alone", "conversation"])
     for name, options in ONE_MICROPHONE.items():
-        recording, images, examples = scene(voices, args.seed, **options)
+        recording, images, examples = scene(voices, seed, **options)
         plain = SupervisedNMFSeparator(random_state=0).fit(examples, range(len(examples)))
         found = (one.transform_channels(recording) for one in (plain, ours(recording, examples)))
         row(name, [f"{snr(images, tracks):.1f}" for tracks in found])
+
+
+def several_microphones(voices, seed):
     row("SNR in dB, and seconds", ["AuxIVA", "ILRMA", "conversation"])
     for name, options in SEVERAL_MICROPHONES.items():
-        recording, images, examples = scene(voices, args.seed, **options)
+        recording, images, examples = scene(voices, seed, **options)
         model, bss = ours(recording, examples), pyroomacoustics.bss
         results = [timed(partial(blind, m, recording, images)) for m in (bss.auxiva, bss.ilrma)]
         seconds, tracks = timed(partial(model.transform_channels, recording))
         row(name, [f"{db:.1f}, {s:.1f}" for s, db in [*results, (seconds, snr(images, tracks))]])
+
+
+def spatial_cost(voices, seed):
+    recording, images, examples = scene(voices, seed, microphones=[1, 2])
+    recording, images = (
+        np.concatenate([one, one], -1)[..., : 240 * RATE] for one in (recording, images)
+    )
+    model = ours(recording, examples)
+    with threads():
+        one_mask = timed(lambda: separate_signal(model.model_, Signal(recording)), 2)[0]
+    extra = timed(lambda: model.transform_channels(recording), 2)[0] - one_mask
+    peer = timed(lambda: blind(pyroomacoustics.bss.auxiva, recording, images))[0]
+    compare(f"4 min of stereo, beyond one mask's {one_mask:.2f} s", extra, peer, "AuxIVA")
+
+
+def main():
+    parts = {part.__name__: part for part in (one_microphone, several_microphones, spatial_cost)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
+    parser.add_argument("--seed", type=int, default=0)
+    args = parser.parse_args()
+    voices = [read_days(speaker) for speaker in sorted(args.folder.iterdir())[:5]]
+    for name in args.parts:
+        parts[name](voices, args.seed)
 
 
 if __name__ == "__main__":
