@@ -19,8 +19,8 @@ autodoc_typehints = "none"
 autodoc_default_options = {
     "members": True,
     "inherited-members": "TransformerMixin,BaseEstimator,_SetOutputMixin,_MetadataRequester,dict",
-    "exclude-members": "set_inverse_transform_request,set_score_request,analyse_block,"
-    "filter_block,clip_levels,block_levels,cache_key,spectra,from_spectra",
+    "exclude-members": "set_fit_request,set_inverse_transform_request,set_score_request,"
+    "analyse_block,filter_block,clip_levels,block_levels,cache_key,spectra,from_spectra",
 }
 numpydoc_show_class_members = False
 
@@ -30,7 +30,15 @@ html_show_sourcelink = False
 html_theme_options = {"header_links_before_dropdown": 6}
 html_sidebars = {
     page: []
-    for page in ("quickstart", "mathematics", "benchmarks", "papers", "architecture", "changelog")
+    for page in (
+        "quickstart",
+        "mathematics",
+        "benchmarks",
+        "papers",
+        "architecture",
+        "changelog",
+        "model_*",
+    )
 }
 
 sphinx_gallery_conf = {

@@ -35,8 +35,8 @@ class ConversationSeparator(WrappingSeparator):
 
     A small classifier tells each frame's talker or pair of talkers. It trains itself further on
     unlabelled audio, and the stretches in which it finds someone alone join that person's examples.
-    Audio that overlaps throughout, and sources that are not voices, go to the wrapped separator
-    as they are.
+    Audio that overlaps throughout, clips under 10 s, and sources that are not voices go to the
+    wrapped separator as they are.
 
     Parameters
     ----------

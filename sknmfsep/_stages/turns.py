@@ -55,6 +55,8 @@ class TurnStage(Wrapper):
     #: A recording with more overlap than this is no conversation. Short ones give less evidence,
     #: so the limit rises from the first share to the second over the first minute.
     most_overlap: tuple[float, float] = (0.1, 0.5)
+    #: In fewer seconds than this, an unfamiliar voice under another can pass for a lone talker.
+    shortest: float = 10.0
     timeline: Timeline | None = None
 
     def state(self) -> dict[str, Any]:
@@ -87,7 +89,7 @@ class TurnStage(Wrapper):
         minutes = len(timeline.audible) * self.listener.hop / self.sample_rate / 60
         limit = np.interp(minutes, [0, 1], self.most_overlap)
         gates = self.gates and timeline.overlap(len(self.listener.examples)) <= limit
-        return replace(self, timeline=timeline, gates=bool(gates))
+        return replace(self, timeline=timeline, gates=bool(gates and 60 * minutes >= self.shortest))
 
     @cached_property
     def _pairs(self) -> list[list[int]]:

@@ -44,8 +44,10 @@ def test_voices_are_found_without_labels_and_named_in_order():
     assert snr(TRACKS, model.transform([RECORDING])[0]) > 9
 
 
-def test_audio_that_overlaps_throughout_is_not_gated():
-    mixtures = speech()[0][:6].reshape(3, 2, -1).sum(axis=1)
+@pytest.mark.parametrize("short", [False, True])
+def test_a_short_clip_or_one_that_overlaps_throughout_is_not_gated(short):
+    mixtures = speech()[0][:6].reshape(3, 2, -1).sum(axis=1).reshape(1, -1)
+    mixtures = speech()[0][:1] if short else mixtures
     refined, gated = (speech_model(k).transform(mixtures) for k in ("refined", "conversation"))
     assert snr(refined, gated) > 55
 

@@ -99,6 +99,6 @@ def test_a_device_without_float64(name):
 
 @pytest.mark.parametrize("kind", ["refined", "conversation"])
 def test_the_refiner_gives_the_same_in_pytorch(kind):
-    recording = conversation()[0][None, 2 * RATE : 8 * RATE]
+    recording = conversation()[0][None, : 11 * RATE]
     found = speech_model(kind).predict(import_torch().asarray(recording))
     assert snr(speech_model(kind).predict(recording), found.numpy()) > 60
