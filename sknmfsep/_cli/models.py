@@ -68,7 +68,7 @@ def chosen_front_end(args: Namespace, load: Callable[[int | None], Any]) -> Fron
     if WINDOW_PARAMETERS & set(dict(args.set)):
         return front_end_with(args.front_end, front_end.sample_rate)
     window = 4000 * front_end._prepared().hop_lengths_[0] / front_end.sample_rate
-    say(f"Chose a rate of {front_end.sample_rate} Hz and a window of {window:.3g} ms.")
+    say(f"Chose a rate of {front_end.sample_rate} Hz and a window of {window:.4g} ms.")
     return front_end
 
 

@@ -157,7 +157,20 @@ class BaseSeparator(UntabulatedOutput):
         self._map_clips(features, lambda clip, i: separate_signal(stage, clip, out[i, ...]))
         return out[:, :, 0, :]
 
-    predict = transform
+    def predict(self, X: Any) -> Array | list[Array]:
+        """Separate mixtures, under the name that scorers call.
+
+        Parameters
+        ----------
+        X : Features, array of shape (n_clips, n_samples), or list of 1-D arrays
+            As for `transform`.
+
+        Returns
+        -------
+        estimates : array of shape (n_clips, n_sources, n_samples), or list of 2-D arrays
+            What `transform` returns.
+        """
+        return self.transform(X)
 
     def transform_channels(self, recording: Any) -> Array:
         """Separate a recording of several channels, using where the sources are.

@@ -72,7 +72,8 @@ def _least_squares_energy(gram: np.ndarray, correlations: np.ndarray) -> np.ndar
 def _own_energy(autocorrelation: np.ndarray, correlation: np.ndarray, total: float) -> float:
     """Return the energy of an estimate's projection on one reference."""
     try:
-        taps = linalg.solve_toeplitz(autocorrelation, correlation, check_finite=False)
+        # SciPy 1.14 refuses read-only memory.
+        taps = linalg.solve_toeplitz(autocorrelation, correlation.copy(), check_finite=False)
         energy = float(correlation @ taps)
         # Levinson's recursion loses its accuracy as the taps blow up.
         if 0 <= energy <= total * (1 + 1e-9) and taps @ taps * autocorrelation[0] < 1e6 * total:
