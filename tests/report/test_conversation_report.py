@@ -74,8 +74,9 @@ def test_the_keyboard_reaches_any_turn(report, page):
 def test_another_track_takes_over_at_the_same_time(report, page):
     open_loaded(page, report)
     page.click(".lane", across=0.5)
+    page.wait("players[0].played.length && players[0].played.end(0) - players[0].played.start(0)")
     page.evaluate("players[1].play()")
-    page.wait("!players[1].seeking")
+    page.wait("players[0].paused && !players[1].seeking && players[1].currentTime > 99")
     assert page.playing() == [1] and time_of(page, 1) > 99
     page.evaluate("players[0].currentTime = 10")
     page.wait(lambda: page.find("#time").text == "0:10")
