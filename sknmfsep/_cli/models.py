@@ -30,8 +30,12 @@ def settings_of(args: Namespace) -> dict[str, Any]:
     return named | dict(args.set)
 
 
-def build_model(args: Namespace, front_end: FrontEnd, *, plain: bool = False) -> Pipeline:
+def build_model(
+    args: Namespace, front_end: FrontEnd | None = None, *, plain: bool = False
+) -> Pipeline:
     """Return the front end and the separators, with the user's parameters set."""
+    if front_end is None:
+        front_end = front_end_with(args.front_end, stated_rate(args) or 16000)
     common: dict[str, Any] = {"random_state": args.seed, "verbose": sys.stderr.isatty()}
     separator: Any = SupervisedNMFSeparator(**common)
     settings = settings_of(args)

@@ -23,10 +23,8 @@ from .errors import complain, say
 from .models import (
     build_model,
     chosen_front_end,
-    front_end_with,
     save_if_finished,
     settings_of,
-    stated_rate,
     was_interrupted,
 )
 from .outputs import check_outputs
@@ -55,8 +53,7 @@ def _fitted(args: Namespace, recording: Any) -> Any:
             return load_sources(args.examples, sample_rate=rate, on_demand=True)
         return labeled_clips(recording, args.labels, rate or recording.sample_rate, seconds)
 
-    usual = front_end_with(args.front_end, stated_rate(args) or 16000)
-    model = build_model(args, usual if args.speakers else chosen_front_end(args, load))
+    model = build_model(args, None if args.speakers else chosen_front_end(args, load))
     if args.discriminative:
         chosen = {k: v for k, v in _DISCRIMINATIVE.items() if k not in settings_of(args)}
         nested_steps(model)[-1].set_params(**chosen)
@@ -88,7 +85,7 @@ def split(args: Namespace) -> int:
     check_outputs(
         args, *tracks, *texts, page if args.report else None, args.save_model, inputs=inputs
     )
-    build_model(args, front_end_with(args.front_end, stated_rate(args) or 16000))
+    build_model(args)  # refuses wrong settings before the work
     with open_recording(inputs, args.track) as recording:
         complain("learning the voices", "1/2")
         model = _fitted(args, recording)

@@ -19,10 +19,8 @@ from .errors import say
 from .models import (
     build_model,
     chosen_front_end,
-    front_end_with,
     save_if_finished,
     settings_of,
-    stated_rate,
     was_interrupted,
 )
 from .outputs import check_outputs
@@ -58,7 +56,7 @@ def train(args: Namespace) -> int:
     check_outputs(args, args.output)
     refuse_a_file(args)
     converter(args.device)
-    build_model(args, front_end_with(args.front_end, stated_rate(args) or 16000), plain=args.plain)
+    build_model(args, plain=args.plain)  # refuses wrong settings before the work
     if args.labels is None:
         return _train(args, None)
     with Recording(args.audio, args.track) as recording:
