@@ -1,13 +1,14 @@
 """Cutting audio into overlapping blocks, the same way for arrays, files and streams."""
 
-from collections.abc import Callable, Iterable, Iterator
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import count, islice
+from itertools import count, islice, pairwise
 from typing import Any, TypeVar
 
 import numpy as np
 
-from .._utils.arrays import Array, by_device, move, namespace
+from .._utils.arrays import Array, by_device, is_array, move, namespace
 from .._utils.threads import parallel_map, thread_count
 
 Result = TypeVar("Result")
@@ -23,6 +24,20 @@ def round_up(value: int, unit: int) -> int:
 def count_frames(n_samples: int, hop: int) -> int:
     """Return how many frames it takes for the last to lie at or after the last sample."""
     return (n_samples + hop - 2) // hop + 1
+
+
+def batches(clips: Sequence[Any]) -> list[range]:
+    """Group consecutive short clips into blocks, the same way for any number of threads."""
+    # A clip that is read on demand has no known length, and stays alone.
+    lengths = [clip.shape[0] if is_array(clip) else math.inf for clip in clips]
+    most = min(BLOCK_SAMPLES, sum(lengths) / 8)
+    starts, room = [], 0.0
+    for index, length in enumerate(lengths):
+        if length > room:
+            starts.append(index)
+            room = most
+        room -= length
+    return [range(*pair) for pair in pairwise([*starts, len(lengths)])]
 
 
 @dataclass(frozen=True)
@@ -114,6 +129,11 @@ class Signal:
     audio: Array
     levels: list[Array] | None = None
 
+    @property
+    def whole(self) -> Block:
+        """The recording as one block."""
+        return Block(self.audio, 0, 0, self.audio.shape[1], True, self.levels)
+
     def _step(self, reach: int, grid: int) -> int:
         return round_up(max(by_device(self.audio, BLOCK_SAMPLES, 16), 8 * reach), grid)
 
@@ -122,7 +142,7 @@ class Signal:
         # Equal blocks keep the threads equally busy, and leave no stub with full margins.
         n_blocks = max(1, round(size / self._step(reach, grid)))
         if n_blocks == 1:
-            return iter([Block(self.audio, 0, 0, size, True, self.levels)])
+            return iter([self.whole])
         cutter = Cutter(round_up(-(-size // n_blocks), grid), reach, reach, grid)
         return iter(cutter.feed(self.audio, last=True, levels=self.levels))
 

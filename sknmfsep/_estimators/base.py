@@ -2,13 +2,14 @@
 
 import warnings
 from collections.abc import Callable
+from itertools import chain
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from .._audio.blocks import Signal
+from .._audio.blocks import Signal, batches
 from .._audio.validation import (
     Clips,
     check_channels,
@@ -121,16 +122,6 @@ class BaseSeparator(UntabulatedOutput):
         labels = check_labels(y, len(features))
         return {name: features[labels == name] for name in np.unique(labels).tolist()}
 
-    def _map_clips(
-        self, features: Features, function: Callable[[Signal, int], Array]
-    ) -> list[Array]:
-        def apply(index: int) -> Array:
-            audio = load(features.clips.items[index])[None, :]
-            return function(Signal(audio, features.levels[index]), index)
-
-        with threads(self.n_jobs, features.clips.items[0]):
-            return parallel_map(apply, range(len(features)))
-
     def _fitted_features(self, X: Any) -> Features:
         check_is_fitted(self, "sources_")
         require_sources(self.output_names_, 2)
@@ -150,12 +141,24 @@ class BaseSeparator(UntabulatedOutput):
             Audio in float32, in the order of `output_names_`; a list for a list.
         """
         features, stage = self._fitted_features(X), self.model_
-        if not features.clips.stacked:
-            return self._map_clips(features, lambda clip, _: separate_signal(stage, clip)[:, 0, :])
-        first = features.clips.items[0]
-        out = full((len(features), stage.n_outputs, 1, first.shape[0]), 0.0, first)
-        self._map_clips(features, lambda clip, i: separate_signal(stage, clip, out[i, ...]))
-        return out[:, :, 0, :]
+        items = features.clips.items
+        if features.clips.stacked:
+            stacked = full((len(items), stage.n_outputs, 1, items[0].shape[0]), 0.0, items[0])
+
+        def separate(batch: range) -> list[Array]:
+            clips = [Signal(load(items[i])[None, :], features.levels[i]) for i in batch]
+            outputs = [
+                stacked[i, ...]
+                if features.clips.stacked
+                else full((stage.n_outputs, *clip.audio.shape), 0.0, clip.audio)
+                for i, clip in zip(batch, clips)
+            ]
+            stage.separate_clips(clips, outputs)
+            return [out[:, 0, :] for out in outputs]
+
+        with threads(self.n_jobs, items[0]):
+            done = parallel_map(separate, batches(items))
+        return stacked[:, :, 0, :] if features.clips.stacked else list(chain(*done))
 
     def predict(self, X: Any) -> Array | list[Array]:
         """Separate mixtures, under the name that scorers call.

@@ -4,7 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from .._audio.blocks import Signal
+from .._audio.validation import load
 from .._utils.arrays import Array
+from .._utils.threads import parallel_map, threads
 from .base import BaseSeparator
 
 
@@ -23,10 +26,13 @@ class NMFSeparator(BaseSeparator):
 
     def _framewise(self, X: Any, method: str) -> Any:
         features, stage = self._fitted_features(X), self.model_
-        results = self._map_clips(
-            features, lambda clip, _: stage.framewise(clip, getattr(stage, method))
-        )
-        return features.clips.pack(results)
+
+        def of_clip(index: int) -> Array:
+            clip = Signal(load(features.clips.items[index])[None, :], features.levels[index])
+            return stage.framewise(clip, getattr(stage, method))
+
+        with threads(self.n_jobs, features.clips.items[0]):
+            return features.clips.pack(parallel_map(of_clip, range(len(features))))
 
     def activations(self, X: Any) -> Array | list[Array]:
         """Return how strongly each atom sounds in each frame.

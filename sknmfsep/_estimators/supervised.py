@@ -57,8 +57,10 @@ class SupervisedNMFSeparator(NMFSeparator):
         None means that of the features, or 16000 for waveforms.
     max_iter : int, default=10
         The most passes over a source's frames.
-    transform_max_iter : int, default=16
-        The updates of each frame's activations when separating.
+    transform_max_iter : int, default=None
+        The number of updates of each frame's activations when separating. None means 8, or 16
+        where each update gains less: with `continuity`, with ``solver="mu"``, or with a beta
+        outside 1 to 2.
     tol : float, default=1e-3
         Learning stops once a pass lowers the loss by less than this share.
     max_frames : int, default=12288
@@ -117,7 +119,7 @@ class SupervisedNMFSeparator(NMFSeparator):
     solver: str = "accelerated"
     sample_rate: int | None = None
     max_iter: int = 10
-    transform_max_iter: int = 16
+    transform_max_iter: int | None = None
     tol: float = 0.001
     max_frames: int = 12288
     speed_change: float = 0.07
@@ -147,7 +149,8 @@ class SupervisedNMFSeparator(NMFSeparator):
         features = self._features(X, self.front_end_ if resume else None)
         clips = self._clips_by_source(features, y)
         recipe = self._recipe(features.front_end, partial)
-        unfitted = self._adjusted(SupervisedStage(features.front_end, (), recipe.objective))
+        coding = replace(recipe.objective, squared_steps=True)
+        unfitted = self._adjusted(SupervisedStage(features.front_end, (), coding))
         if not partial:
             require_sources(list(clips), 1 if self.n_free_components else 2)
         earlier = [self._earlier(recipe, list(clips))] if resume else []
@@ -204,7 +207,9 @@ class SupervisedNMFSeparator(NMFSeparator):
             exponent = check_number(exponent, "mask_power", positive=True)
         n_free = check_integer(self.n_free_components, "n_free_components", 0)
         free = stage.free._replace(n_atoms=n_free)
-        n_steps = check_integer(self.transform_max_iter, "transform_max_iter")
+        n_steps = 8 if objective.takes_squared_steps else 16
+        if self.transform_max_iter is not None:
+            n_steps = check_integer(self.transform_max_iter, "transform_max_iter")
         return replace(stage, objective=objective, n_steps=n_steps, mask_power=exponent, free=free)
 
     @property

@@ -1,16 +1,11 @@
-"""BSS Eval and scale-invariant SDR.
-
-BSS Eval projects an estimate on delayed copies of the references. The energy of a projection is
-``c' R^-1 c``, for the references' correlations ``R`` and the estimate's ``c``, so no projected
-signal is ever formed.
-"""
+"""BSS Eval, which projects an estimate on delayed copies of the references; and SI-SDR."""
 
 import warnings
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import linalg, optimize
+from scipy import optimize
 from scipy.fft import next_fast_len
 
 from .._utils.arrays import Array, fft_namespace, full, move, namespace, spans, take, to_numpy
@@ -18,6 +13,7 @@ from .._utils.parameters import check_choice, check_integer
 from .._utils.state import borrowed_warnings
 from .._utils.threads import parallel_map, threads
 from .pairs import by_the_rule, check_pair, score_each, unflatten, unit_peak, usable
+from .projections import joint_energy, own_energy
 
 FLOOR_DB, CEILING_DB = -100.0, 150.0
 _CHUNK, _MOST_TAPS = 2**17, 2**14
@@ -62,48 +58,6 @@ def _correlate(references: Array, signals: Array, n_lags: int) -> np.ndarray:
     return to_numpy(fft.irfft(total, n=2 * hop)[..., :n_lags])
 
 
-def _least_squares_energy(gram: np.ndarray, correlations: np.ndarray) -> np.ndarray:
-    """For references whose delayed copies are not independent."""
-    values, vectors = linalg.eigh(gram)
-    kept = values > values[-1] * 1e-13
-    return ((vectors[:, kept].T @ correlations) ** 2 / values[kept, None]).sum(axis=0)
-
-
-def _own_energy(autocorrelation: np.ndarray, correlation: np.ndarray, total: float) -> float:
-    """Return the energy of an estimate's projection on one reference."""
-    try:
-        # SciPy 1.14 refuses read-only memory.
-        taps = linalg.solve_toeplitz(autocorrelation, correlation.copy(), check_finite=False)
-        energy = float(correlation @ taps)
-        # Levinson's recursion loses its accuracy as the taps blow up.
-        if 0 <= energy <= total * (1 + 1e-9) and taps @ taps * autocorrelation[0] < 1e6 * total:
-            return energy
-    except linalg.LinAlgError:
-        pass
-    return float(_cholesky_energy(linalg.toeplitz(autocorrelation), correlation[:, None])[0])
-
-
-def _cholesky_energy(gram: np.ndarray, correlations: np.ndarray) -> np.ndarray:
-    try:
-        # The transpose of a symmetric matrix is itself, in the order that LAPACK wants.
-        factor, _ = linalg.cho_factor(gram.T, lower=True, check_finite=False)
-    except linalg.LinAlgError:
-        return _least_squares_energy(gram, correlations)
-    whitened = linalg.solve_triangular(factor, correlations, lower=True, check_finite=False)
-    return (whitened**2).sum(axis=0)
-
-
-def _joint_energy(correlations: np.ndarray) -> np.ndarray:
-    """Return the energy of each estimate's projection on all references."""
-    n_sources, _, n_lags = correlations.shape
-    gram = np.empty((n_sources, n_lags, n_sources, n_lags))
-    for i, j in np.ndindex(n_sources, n_sources):
-        lags = np.concatenate([correlations[i, j, :0:-1], correlations[j, i]])
-        gram[i, :, j] = np.lib.stride_tricks.sliding_window_view(lags, n_lags)[::-1]
-    crossed = correlations[:, n_sources:].transpose(0, 2, 1).reshape(n_sources * n_lags, -1)
-    return _cholesky_energy(gram.reshape(len(crossed), -1), crossed)
-
-
 def _energies(audio: Array) -> np.ndarray:
     return to_numpy(namespace(audio).vecdot(audio, audio))
 
@@ -112,7 +66,7 @@ def _sdr_of_one(n_lags: int, reference: Array, estimate: Array) -> float:
     reference, estimate = unit_peak(reference), unit_peak(estimate)
     correlations = _correlate(reference[None, :], estimate[None, :], n_lags)[0]
     total = float(_energies(estimate))
-    target = np.array(_own_energy(correlations[0], correlations[1], total))
+    target = np.array(own_energy(correlations[0], correlations[1], total))
     return float(_decibels(target, total - target))
 
 
@@ -122,11 +76,11 @@ def _ratios(n_lags: int, reference: Array, estimate: Array, every_pair: bool = F
     correlations, totals = _correlate(reference, estimate, n_lags), _energies(estimate)
 
     def own(i: int, j: int) -> float:
-        return _own_energy(correlations[i, i], correlations[i, count + j], totals[j])
+        return own_energy(correlations[i, i], correlations[i, count + j], totals[j])
 
     rows, columns = np.arange(count), np.arange(len(totals))
     target = np.vectorize(own, [float])(rows[:, None] if every_pair else rows, columns)
-    joint = _joint_energy(correlations) + 0 * target
+    joint = joint_energy(correlations, totals) + 0 * target
     return _decibels(
         np.array([target, target, joint]),
         np.array([totals - target, joint - target, totals - joint]),

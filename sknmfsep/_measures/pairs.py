@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._audio.validation import as_float, check_finite, check_time_last, is_ragged
+from .._audio.validation import as_float, check_finite, check_time_last, is_ragged, rows
 from .._utils.arrays import Array, has_float64, move, namespace, take, to_numpy
 from .._utils.threads import parallel_map, threads
 
@@ -60,8 +60,7 @@ def by_the_rule(
             move(answered[:, None], reference), estimate, xp.astype(reference, estimate.dtype)
         )
     if not heard.all():
-        rows = np.flatnonzero(heard)
-        reference, estimate = take(reference, rows), take(estimate, rows)
+        reference, estimate = (take(one, np.flatnonzero(heard)) for one in (reference, estimate))
     found = np.asarray(measure(reference, estimate) if heard.any() else np.zeros(0), dtype=float)
     scores = np.full((*found.shape[:-1], len(heard)), np.nan)
     scores[..., heard] = found
@@ -69,14 +68,17 @@ def by_the_rule(
 
 
 def score_each(
-    measure: Callable[[Array, Array], float], reference: Array, estimate: Array, floor: float
+    measure: Callable[[Array, Array], float],
+    reference: Array,
+    estimate: Array,
+    floor: float,
+    share_out: Callable[..., list[float]] = parallel_map,
 ) -> np.ndarray:
     """Apply a measure of two signals, by the rule, to audio of shape (..., n_samples)."""
     xp, flat = namespace(reference), (-1, reference.shape[-1])
 
     def each(references: Array, estimates: Array) -> list[float]:
-        rows = range(references.shape[0])
-        return parallel_map(lambda row: measure(references[row, :], estimates[row, :]), rows)
+        return share_out(lambda pair: measure(*pair), zip(rows(references), rows(estimates)))
 
     with threads(like=reference):
         return by_the_rule(each, xp.reshape(reference, flat), xp.reshape(estimate, flat), floor)

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from .._utils.arrays import to_numpy
 from .._utils.parameters import check_choice, check_integer
 from .._utils.state import borrowed_generator, borrowed_warnings
+from .._utils.threads import parallel_map, process_map
 from .pairs import check_pair, score_each, unflatten, unit_peak
 
 STOI_FLOOR, PESQ_FLOOR, RAW_PESQ_FLOOR = -1.0, 1.0, -0.5
@@ -18,20 +20,36 @@ _PESQ_SECONDS = 15
 _STOI_SECONDS = 0.39
 
 
-def _score(
+def mapping_for(metric: Callable[..., Any], seconds: float) -> Callable[..., list[Any]]:
+    """Return how to share a metric's work on this much audio between cores."""
+    # Neither package runs in threads, and processes pay only for a few seconds of work.
+    worthwhile = seconds > {stoi: 600, pesq: 120}.get(metric, np.inf)
+    return process_map if worthwhile else parallel_map
+
+
+def _blamed(
     measure: Callable[[np.ndarray, np.ndarray], float],
-    reference: np.ndarray,
-    estimate: np.ndarray,
     floor: float,
-) -> np.ndarray:
+    clean: np.ndarray,
+    degraded: np.ndarray,
+) -> float:
     """Apply a measure that gives NaN on failure, and put the blame on the right signal."""
+    if np.isfinite(value := measure(clean, degraded)):
+        return max(value, floor)
+    return floor if np.isfinite(measure(clean, clean)) else np.nan
 
-    def blamed(clean: np.ndarray, degraded: np.ndarray) -> float:
-        if np.isfinite(value := measure(clean, degraded)):
-            return max(value, floor)
-        return floor if np.isfinite(measure(clean, clean)) else np.nan
 
-    return unflatten(score_each(blamed, reference, estimate, floor), reference.shape[:-1])
+def _score(
+    metric: Callable[..., Any],
+    measure: Callable[[np.ndarray, np.ndarray], float],
+    pair: tuple[Any, Any],
+    floor: float,
+    rate: int,
+) -> Any:
+    reference, estimate = map(to_numpy, check_pair(*pair))
+    share_out = mapping_for(metric, reference.size / rate if reference.ndim > 1 else 0)
+    scores = score_each(measure, reference, estimate, floor, share_out)
+    return unflatten(scores, reference.shape[:-1])
 
 
 def stoi(reference: Any, estimate: Any, *, sample_rate: int = 16000, extended: bool = False) -> Any:
@@ -66,8 +84,8 @@ def stoi(reference: Any, estimate: Any, *, sample_rate: int = 16000, extended: b
             except RuntimeWarning:
                 return np.nan
 
-    reference, estimate = map(to_numpy, check_pair(reference, estimate))
-    return _score(measure, reference, estimate, STOI_FLOOR)
+    blamed = partial(_blamed, measure, STOI_FLOOR)
+    return _score(stoi, blamed, (reference, estimate), STOI_FLOOR, rate)
 
 
 def pesq_package() -> Any:
@@ -136,15 +154,15 @@ def pesq(
         return (4.6607 - np.log(4 / (value - 0.999) - 1)) / 1.4945 if raw else value
 
     floor = RAW_PESQ_FLOOR if raw else PESQ_FLOOR
+    blamed = partial(_blamed, measure, floor)
 
     def score(clean: np.ndarray, degraded: np.ndarray) -> float:
         count = -(-len(clean) // (_PESQ_SECONDS * given))
         weights = _speech_weights(clean, count, given // 30) if count > 1 else np.ones(1)
         segments = zip(np.array_split(clean, count), np.array_split(degraded, count), weights)
         values = np.ma.masked_invalid(
-            [_score(measure, a, b, floor) if weight else np.nan for a, b, weight in segments]
+            [score_each(blamed, a, b, floor)[0] if weight else np.nan for a, b, weight in segments]
         )
         return float(np.ma.average(values, weights=weights)) if values.count() else np.nan
 
-    reference, estimate = map(to_numpy, check_pair(reference, estimate))
-    return unflatten(score_each(score, reference, estimate, floor), reference.shape[:-1])
+    return _score(pesq, score, (reference, estimate), floor, given)

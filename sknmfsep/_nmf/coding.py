@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._utils.arrays import Array, namespace, spans, take, to_numpy
+from .._utils.arrays import Array, join, namespace, spans, take, to_numpy
 from .._utils.threads import parallel_map
 from .frames import block_rows, normalise
 from .updates import Dictionary, Objective, frame_losses, update_activations
@@ -33,8 +33,7 @@ def encode(frames: Array, dictionary: Dictionary, objective: Objective, n_steps:
         found *= lengths
         return found[rows.start - start : rows.stop - start, :]
 
-    blocks = parallel_map(solve, spans(frames.shape[0], block_rows(frames) + 8 * reach))
-    return blocks[0] if len(blocks) == 1 else namespace(frames).concat(blocks)
+    return join(parallel_map(solve, spans(frames.shape[0], block_rows(frames) + 8 * reach)))
 
 
 def encode_to_convergence(

@@ -24,9 +24,9 @@ from .updates import (
 # Atoms are updated after about this many frames at first: fewer make the updates noisy.
 _BATCH_FRAMES = 2048
 # The threads meet after every batch, so after the first passes more cost more than they gain.
-_MOST_BATCHES, _FIRST_PASSES = 4, 3
+_MOST_BATCHES, _MOST_EUCLIDEAN_BATCHES, _FIRST_PASSES = 10, 4, 3
 # Batches double once a pass gains less than this, so that the noise dies away.
-_STALL = 4e-3
+_STALL = 2e-3
 # With Gram matrices a Euclidean step costs a fraction of one product with the frames.
 _EUCLIDEAN_STEPS = 12
 
@@ -143,7 +143,7 @@ def learn(
     previous = atoms
     for n_pass in range(max_iter):
         if euclidean or n_pass >= _FIRST_PASSES:
-            n_batches = min(n_batches, _MOST_BATCHES)
+            n_batches = min(n_batches, _MOST_EUCLIDEAN_BATCHES if euclidean else _MOST_BATCHES)
         batches = _batches(blocks, n_batches)
         extra = [] if earlier is None else [_rehearsal(earlier, sample, len(batches))]
         if len(batches) == 1 and not euclidean and not objective.sparsity:

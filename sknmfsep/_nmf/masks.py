@@ -1,16 +1,6 @@
 """From the sources' models to masks."""
 
-from collections.abc import Sequence
-from itertools import pairwise
-
-import numpy as np
-
 from .._utils.arrays import TINY, Array, namespace, power
-
-
-def source_slices(sizes: Sequence[int]) -> list[slice]:
-    """Return where each source's atoms lie in a stacked dictionary."""
-    return [slice(start, stop) for start, stop in pairwise(np.cumsum([0, *sizes]).tolist())]
 
 
 def soft_masks(parts: Array, exponent: float | Array) -> Array:

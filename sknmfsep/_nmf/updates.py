@@ -1,5 +1,6 @@
 """The multiplicative updates that learning, coding and the unrolled solver all share."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -19,6 +20,14 @@ class Objective:
     sparsity: float = 0.0
     continuity: float = 0.0
     accelerated: bool = True
+    #: Whether activations take squared steps, where `takes_squared_steps` allows them.
+    squared_steps: bool = False
+
+    @property
+    def takes_squared_steps(self) -> bool:
+        """Whether they are asked for, and stable: the problem must be convex, frame by frame."""
+        convex = 1 <= self.divergence.beta <= 2
+        return self.squared_steps and self.accelerated and convex and not self.continuity
 
     @property
     def exponent(self) -> float:
@@ -114,6 +123,23 @@ def _multiply(values: Array, ratio: Array, exponent: float, floor: float) -> Arr
     return updated
 
 
+def _squared_steps(activations: Array, ratio_at: Callable[[Array], Array], n_steps: int) -> Array:
+    """Polyak's heavy ball on the logarithms, with a step of two and a momentum of a half.
+
+    Those powers cost a product and a root. The last step is plain, which settles the scale.
+    """
+    xp, factor = namespace(activations), None
+    for _ in range(n_steps - 1):
+        ratio = ratio_at(activations)
+        ratio *= ratio
+        if factor is not None:
+            ratio *= xp.sqrt(factor)
+        factor = ratio
+        activations = activations * factor
+        activations += ACTIVATION_FLOOR
+    return _multiply(activations, ratio_at(activations), 1, ACTIVATION_FLOOR)
+
+
 def update_activations(
     frames: Array, activations: Array, dictionary: Dictionary, objective: Objective, n_steps: int
 ) -> Array:
@@ -137,6 +163,8 @@ def update_activations(
             denominator = denominator + 4 * coupling * ahead
         return divide_over(numerator, denominator)
 
+    if objective.takes_squared_steps:
+        return _squared_steps(activations, ratio_at, n_steps)
     previous = activations
     for step in range(n_steps):
         ahead = extrapolate(activations, previous, objective.momentum(step))

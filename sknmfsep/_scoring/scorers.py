@@ -1,6 +1,7 @@
 """Scorers for scikit-learn's searches and cross-validation."""
 
 import inspect
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -14,7 +15,7 @@ from .._audio.validation import holds_sources, source_index
 from .._estimators.composition import find_separator
 from .._measures.bss import bss_eval, sdr, si_sdr
 from .._measures.pairs import by_the_rule, usable
-from .._measures.perceptual import pesq, pesq_package, stoi
+from .._measures.perceptual import mapping_for, pesq, pesq_package, stoi
 from .._training.trials import Trial, mean_score, run_trial
 from .._utils.arrays import to_numpy
 from .._utils.parameters import check_choice
@@ -87,8 +88,10 @@ class Metric:
             return np.array(list(map(guarded, trial.references, trial.estimates)))
         key = function, repr(options)
         if key not in done:
+            n_samples = sum(math.prod(sources.shape) for sources in trial.references)
+            share_out = mapping_for(bound.func, n_samples / options.get("sample_rate", math.inf))
             with threads(like=trial.mixtures[0]):
-                done[key] = trial.measure(bound)
+                done[key] = trial.measure(bound, share_out)
         scores = done[key] if part is None else done[key][:, part]
         if self.sign < 0:  # a failed estimate's floor must not become the best score
             answered = np.array(list(map(usable, trial.estimates)))

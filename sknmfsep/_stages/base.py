@@ -43,6 +43,11 @@ class Stage(ABC):
     def separate(self, block: Block) -> Array:
         """Return the wanted part of a block as (n_sources, n_channels, n_samples)."""
 
+    def separate_clips(self, clips: Sequence[Signal], outputs: Sequence[Array]) -> None:
+        """Write each clip's sources into its output. Several clips fit in one block together."""
+        for clip, out in zip(clips, outputs):
+            separate_signal(self, clip, out)
+
     def state(self) -> dict[str, Any]:
         """Return the named arrays, settings and inner stages that decide the output."""
         raise NotImplementedError("This stage exists for one recording only, and is never saved.")

@@ -8,10 +8,9 @@ import numpy as np
 
 from .._nmf.coding import encode
 from .._nmf.frames import reconstruct, stack_context
-from .._nmf.masks import source_slices
 from .._nmf.pauses import pause_atoms
 from .._nmf.updates import Dictionary, Objective
-from .._utils.arrays import Array, cast, namespace, take
+from .._utils.arrays import Array, cast, namespace, runs, take
 from .views import View
 
 
@@ -64,9 +63,6 @@ class Codebook:
         atoms = xp.reshape(cast(self.atoms, activations), (self.atoms.shape[0], context, -1))
         atoms = xp.reshape(atoms[..., :n_features], (self.atoms.shape[0], -1))
         parts = xp.stack(
-            [
-                reconstruct(activations[:, own], atoms[own, :], context)
-                for own in source_slices(self.sizes)
-            ]
+            [reconstruct(activations[:, own], atoms[own, :], context) for own in runs(self.sizes)]
         )
         return parts if self.scale is None else parts * cast(self.scale[:n_features], parts)

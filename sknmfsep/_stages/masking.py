@@ -1,13 +1,13 @@
 """What the NMF stages share: analyse a block, mask it and synthesise it."""
 
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from .._audio.blocks import BLOCK_SAMPLES, Block, Cutter, Signal, count_frames
-from .._utils.arrays import Array, namespace, window
+from .._utils.arrays import Array, join, namespace, window
 from ..frontends._analyser import Analyser
 from ..frontends._levels import stacking_reach
 from .base import Stage
@@ -63,20 +63,36 @@ class MaskStage(Stage):
     def grid(self) -> int:
         return self.front_end.hop_lengths_[-1]
 
-    def separate(self, block: Block) -> Array:
-        block = block.cropped(self.reach, self.grid)
-        return self.masked(block, self.masks(self.front_end.block_levels(block)))
+    def joined_masks(self, clips: list[list[Array]]) -> Array:
+        """Return the masks for the levels of several clips, end to end."""
+        if self.frame_reach:
+            return join([self.masks(levels) for levels in clips], axis=1)
+        return self.masks([join(level) for level in zip(*clips)])
 
-    def masked(self, block: Block, masks: Array) -> Array:
-        """Return the wanted part of every channel under every mask."""
-        xp, share = namespace(masks), 1 / masks.shape[0]
-        # Masks that sum to one leave the last source what the others do not take.
-        needed = masks[:-1, ...] if self.conserves else masks
-        rows = (block.audio[channel, :] for channel in range(block.audio.shape[0]))
-        channels = [
-            self.front_end.filter_block(row, needed, share)[:, None, block.own] for row in rows
-        ]
-        sources = channels[0] if len(channels) == 1 else xp.concat(channels, axis=1)
+    def separate(self, block: Block) -> Array:
+        return self._separated([block.cropped(self.reach, self.grid)])[0]
+
+    def separate_clips(self, clips: Sequence[Signal], outputs: Sequence[Array]) -> None:
+        if len(clips) == 1:
+            return super().separate_clips(clips, outputs)
+        blocks = [clip.whole for clip in clips]
+        for out, sources in zip(outputs, self._separated(blocks)):
+            out[...] = sources
+
+    def _separated(self, blocks: list[Block]) -> list[Array]:
+        def needed(clips: list[list[Array]]) -> Array:
+            return self.needed(self.joined_masks(clips))
+
+        filtered = self.front_end.mask_blocks(blocks, needed, 1 / self.n_outputs)
+        return list(map(self.completed, blocks, filtered))
+
+    def needed(self, masks: Array) -> Array:
+        """Masks that sum to one leave the last source what the others do not take."""
+        return masks[:-1, ...] if self.conserves else masks
+
+    def completed(self, block: Block, filtered: Array) -> Array:
+        """Return every source's wanted part, from a block filtered by the needed masks."""
+        xp, sources = namespace(filtered), filtered[..., block.own]
         if not self.conserves:
             return sources
         return xp.concat([sources, block.audio[None, :, block.own] - xp.sum(sources, axis=0)])
@@ -121,4 +137,6 @@ class _LiveMasks:
             masks = np.concatenate([masks, self._next_masks(frames)], axis=1)
         self._masks, self._first_frame = masks, block.start // hop
         # Frames that are still to come do not touch the wanted samples, so any mask will do.
-        return self._stage.masked(block, window(masks, 0, count_frames(size, hop), axis=1))
+        masks = self._stage.needed(window(masks, 0, count_frames(size, hop), axis=1))
+        filtered = front_end.filter_channels(block, masks, 1 / self._stage.n_outputs)
+        return self._stage.completed(block, filtered)

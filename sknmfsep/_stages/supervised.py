@@ -2,15 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
-from functools import partial
 from typing import Any, NamedTuple, Self
 
 from .._audio.blocks import round_up
 from .._nmf.coding import coding_reach
 from .._nmf.divergence import Divergence
-from .._nmf.masks import magnitude_gains, soft_masks, source_slices
+from .._nmf.masks import magnitude_gains, soft_masks
 from .._nmf.updates import Objective
-from .._utils.arrays import Array, cast, namespace, spans, window
+from .._utils.arrays import Array, cast, namespace, runs, spans, window
 from ..frontends._analyser import Analyser
 from ..frontends._levels import stacking_reach
 from .codebook import Codebook
@@ -46,7 +45,8 @@ class SupervisedStage(MaskStage):
     descent_power: float = 2.0
 
     def state(self) -> dict[str, Any]:
-        objective = {name: getattr(self.objective, name) for name in ("continuity", "accelerated")}
+        names = "continuity", "accelerated", "squared_steps"
+        objective = {name: getattr(self.objective, name) for name in names}
         codebooks = [vars(own) | {"view": asdict(own.view)} for own in self.codebooks]
         plain = {"codebooks": codebooks, "free": self.free._asdict()}
         return vars(self) | plain | {"objective": objective | vars(self.objective.divergence)}
@@ -153,7 +153,7 @@ class SupervisedStage(MaskStage):
         shares = soft_masks(self.front_end.descend(levels[0], masks), exponent) * levels[0]
         refined = [
             bottom.encode(bottom.view.pool(shares[source, ...]), self.objective, self.n_steps, own)
-            for source, own in enumerate(source_slices(bottom.sizes))
+            for source, own in enumerate(runs(bottom.sizes))
         ]
         return namespace(frames).concat(refined, axis=1)
 
@@ -170,13 +170,12 @@ class SupervisedStage(MaskStage):
             return magnitude_gains(parts, bands, self.front_end.power)
         return soft_masks(parts, self.mask_power / self.front_end.power)
 
-    def band_masks(self, frames: Array, *, spread: bool = False) -> Array:
+    def band_masks(self, frames: Array) -> Array:
         """Return the masks of the view's bands, for a model that takes each frame by itself."""
         codebook = self.codebooks[0]
         frames = namespace(frames).reshape(frames, (-1, frames.shape[-1]))
         activations = codebook.encode(frames, self.objective, self.n_steps)
-        masks = self._masks(codebook, activations, frames[:, : self.view.n_bands])
-        return self.view.spread(masks) if spread else masks
+        return self._masks(codebook, activations, frames[:, : self.view.n_bands])
 
     def causal_masks(self) -> Callable[[Array], Array]:
         obstacles: dict[str, Any] = {
@@ -187,4 +186,4 @@ class SupervisedStage(MaskStage):
         }
         if reasons := "; ".join(reason for reason, present in obstacles.items() if present):
             raise ValueError(f"This model is not causal, so it cannot stream: {reasons}.")
-        return partial(self.band_masks, spread=True)
+        return lambda frames: self.view.spread(self.band_masks(frames))

@@ -3,13 +3,14 @@
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import partial
+from itertools import groupby
 from typing import Any, Self
 
 from .._nmf.divergence import Divergence
 from .._unrolled.layer import Constants
 from .._unrolled.network import Network
 from .._unrolled.time_scales import History
-from .._utils.arrays import Array, cast
+from .._utils.arrays import Array, cast, join, namespace
 from ..frontends._analyser import Analyser
 from ..frontends._levels import stacking_reach
 from .masking import MaskStage
@@ -68,13 +69,19 @@ class UnrolledStage(MaskStage):
         activations, norms, _ = self.network.like(frames).forward(frames[None, ...])
         return activations * norms * cast(self.components()[1], frames)
 
-    def _masks(self, frames: Array, history: History | None = None) -> Array:
+    def _masks(self, frames: Array, history: History | None = None, n_clips: int = 1) -> Array:
         network = self.network.like(frames)
-        activations = network.forward(frames[None, ...], history)[0]
+        clips = namespace(frames).reshape(frames, (n_clips, -1, frames.shape[1]))
+        activations = network.forward(clips, history)[0]
         return self.view.spread(network.masks(activations, self.present)[0])
 
     def masks(self, levels: list[Array]) -> Array:
         return self._masks(self.view.frames(levels, self.front_end.hop_lengths_))
+
+    def joined_masks(self, clips: list[list[Array]]) -> Array:
+        frames = (self.view.frames(levels, self.front_end.hop_lengths_) for levels in clips)
+        runs = (list(run) for _, run in groupby(frames, lambda own: own.shape[0]))
+        return join([self._masks(join(run), n_clips=len(run)) for run in runs], axis=1)
 
     def causal_masks(self) -> Callable[[Array], Array]:
         if not self.network.causal:

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from .._nmf.frames import norms
-from .._utils.arrays import Array, cast, namespace, take
+from .._utils.arrays import Array, cast, namespace, resident, take
 from .._utils.parameters import check_number
 from ..frontends._analyser import Analyser
 from ..frontends._levels import stack_levels
@@ -66,7 +66,7 @@ class View:
         if self.n_bands == len(self._band_of):
             return frames
         alone, sums = self._sums
-        summed = frames[:, alone:] @ cast(sums, frames)
+        summed = frames[:, alone:] @ resident(sums, frames)
         return namespace(frames).concat([frames[:, :alone], summed], axis=1)
 
     def spread(self, values: Array) -> Array:

@@ -9,13 +9,12 @@ from tqdm.auto import tqdm
 
 from .._nmf.frames import normalise
 from .._nmf.learning import Learned, learn
-from .._nmf.masks import source_slices
 from .._nmf.sampling import Sample
 from .._nmf.starts import initial_atoms
 from .._nmf.updates import Objective
 from .._stages.codebook import Codebook
 from .._stages.views import View
-from .._utils.arrays import cast, namespace, to_numpy
+from .._utils.arrays import cast, namespace, runs, to_numpy
 from .._utils.parameters import check_integer, check_number
 from .._utils.threads import parallel_map, thread_count
 from ..frontends import Features
@@ -86,7 +85,7 @@ class Learning(NamedTuple):
             return None
         index, codebook = self.sources.index(source), self.codebooks[view]
         usage, losses = (self.history[index][name][view] for name in ("usage", "losses"))
-        return Learned(codebook.atoms[source_slices(codebook.sizes)[index], :], usage, losses)
+        return Learned(codebook.atoms[runs(codebook.sizes)[index], :], usage, losses)
 
 
 _NOTHING = Learning([], (), [], np.zeros(0, np.int64))

@@ -11,13 +11,13 @@ from .._unrolled.layer import Parameters
 from .._unrolled.loss import Batch, mask_loss
 from .._unrolled.network import Network
 from .._unrolled.optimiser import Optimiser, schedule
-from .._utils.arrays import Array
+from .._utils.arrays import Array, by_device
 from .._utils.threads import parallel_map
 from .batches import MixtureDraws
 
 DECIBELS = 10 / np.log(10)
-# A fixed number of shards gives the same model for any number of threads.
-_SHARDS = 2
+# Each shard can take a thread. Their fixed size gives the same model for any number of threads.
+_SHARD_CLIPS = 2
 _CHECKS = 20
 _MOST_STEPS, _STEPS_PER_SECOND = 3000, 17
 _HELD_OUT_BATCHES, _HELD_OUT_CLIPS = 12, 4
@@ -76,7 +76,8 @@ def train(
     first_score = _network_score(network, held_out)
     best, checks = (network, 0, first_score), [(0, first_score)]
     tolerance = _SCARCE_TOLERANCE_DB if any(draws.scarce) else 0.0
-    sizes = [len(shard) for shard in np.array_split(range(batch_size), min(_SHARDS, batch_size))]
+    n_shards = -(-batch_size // by_device(draws.like, _SHARD_CLIPS))
+    sizes = [len(shard) for shard in np.array_split(range(batch_size), n_shards)]
     interval = max(n_steps // _CHECKS, 10)
     # An average of recent steps is steadier than the last, most of all while the rate is high.
     average, forgetting = network.parameters, min(1.0, 16 / interval)

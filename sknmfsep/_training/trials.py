@@ -44,13 +44,12 @@ class Trial:
             raise ValueError("sample_weight must hold one non-negative weight per clip.")
         return weights[self.origins]
 
-    def measure(self, metric: Callable[[Array, Array], Any]) -> np.ndarray:
+    def measure(
+        self, metric: Callable[[Array, Array], Any], share_out: Callable[..., Any] = parallel_map
+    ) -> np.ndarray:
         """Return a metric for every clip, with clips on the first axis and sources on the last."""
-        return np.array(
-            parallel_map(
-                lambda pair: _as_numpy(metric(*pair)), zip(self.references, self.estimates)
-            )
-        )
+        pairs = zip(self.references, self.estimates)
+        return np.array(share_out(lambda pair: _as_numpy(metric(*pair)), pairs))
 
 
 def _as_numpy(values: Any) -> np.ndarray:

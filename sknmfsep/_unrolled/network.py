@@ -8,8 +8,8 @@ import numpy as np
 
 from .._nmf.divergence import Divergence
 from .._nmf.frames import normalise
-from .._nmf.masks import soft_masks, source_slices
-from .._utils.arrays import TINY, Array, cast, column_sums, namespace, to_numpy
+from .._nmf.masks import soft_masks
+from .._utils.arrays import TINY, Array, cast, column_sums, namespace, runs, to_numpy
 from .layer import Constants, Layer, Parameters, Trace
 from .loss import Batch, mask_loss
 from .optimiser import Rule
@@ -140,7 +140,7 @@ class Network:
 
     def masks(self, activations: Array, sources: Any = None) -> tuple[Array, Array]:
         """Return each source's mask and model, as (n_sources, n_rows, n_bands)."""
-        xp, slices = namespace(activations), source_slices(self.sizes)
+        xp, slices = namespace(activations), runs(self.sizes)
         slices = [slices[source] for source in sources] if sources else slices
         parts = xp.stack([activations[:, own] @ self.synthesis[own, :] for own in slices])
         return soft_masks(parts, xp.abs(self.parameters["mask_power"])), parts
@@ -154,7 +154,7 @@ class Network:
         exponent = self.parameters["mask_power"]
         d_exponent = column_sums(xp.sum(d_logits * xp.log(parts), axis=0)) * xp.sign(exponent)
         d_parts = d_logits * xp.abs(exponent) / parts
-        sources = [(d_parts[i, ...], own) for i, own in enumerate(source_slices(self.sizes))]
+        sources = [(d_parts[i, ...], own) for i, own in enumerate(runs(self.sizes))]
         d_atoms = xp.concat([activations[:, own].T @ d_part for d_part, own in sources])
         d_activations = [d_part @ self.synthesis[own, :].T for d_part, own in sources]
         gradients = {"mask_power": d_exponent, "log_synthesis": d_atoms * self.synthesis}

@@ -58,12 +58,15 @@ class Optimiser:
         """Return new parameters, after a step against the shards' mean gradient clipped at one."""
         self._count += 1
         first, *others = shards
-        for name, gradient in first.items():
-            for shard in others:
-                gradient += shard[name]
-        norm = sum(map(_squared_norm, first.values())) ** 0.5
-        scale = 1 / namespace(norm).maximum(norm, float(len(shards)))
         names = list(parameters)
+
+        def gathered(name: str) -> Array:
+            for shard in others:
+                first[name] += shard[name]
+            return _squared_norm(first[name])
+
+        norm = sum(parallel_map(gathered, names)) ** 0.5
+        scale = 1 / namespace(norm).maximum(norm, float(len(shards)))
         updated = parallel_map(
             lambda name: self._update(name, parameters[name], first[name] * scale, rate), names
         )

@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from .._utils.arrays import Array, cast, namespace, spans
+from .._utils.arrays import Array, join, namespace, resident, spans
 
 #: The first and last offset of each average, in frames.
 Taps = tuple[tuple[int, int], ...]
@@ -58,16 +58,15 @@ def spread(values: Array, taps: Taps, first: int = 0) -> Array:
     for tile in spans(n_frames - first, n_frames if n_frames <= _WHOLE else _TILE):
         start, stop = max(first + tile.start - reach, 0), min(first + tile.stop + reach, n_frames)
         operator = _operator(taps, stop - start, first + tile.start - start, tile.stop - tile.start)
-        parts.append(cast(operator, values) @ values[:, start:stop, :])
-    joined = parts[0] if len(parts) == 1 else xp.concat(parts, axis=1)
-    return xp.reshape(joined, (n_clips * (n_frames - first), len(taps) * width))
+        parts.append(resident(operator, values) @ values[:, start:stop, :])
+    return xp.reshape(join(parts, axis=1), (n_clips * (n_frames - first), len(taps) * width))
 
 
 def spread_gradient(gradient: Array, taps: Taps, n_clips: int) -> Array:
     """Return the gradient of `spread`'s input, as rows, for clips short enough to train on."""
     xp, n_frames = namespace(gradient), gradient.shape[0] // n_clips
     by_clip = xp.reshape(gradient, (n_clips, n_frames * len(taps), -1))
-    operator = cast(_operator(taps, n_frames, 0, n_frames), gradient)
+    operator = resident(_operator(taps, n_frames, 0, n_frames), gradient)
     return xp.reshape(operator.T @ by_clip, (gradient.shape[0], -1))
 
 

@@ -1,6 +1,8 @@
 """One code path for NumPy, CuPy and PyTorch, through the array API."""
 
-from collections.abc import Callable
+import weakref
+from collections.abc import Callable, Sequence
+from itertools import accumulate, pairwise
 from typing import Any, TypeAlias
 
 import array_api_compat as compat
@@ -63,6 +65,21 @@ def cast(array: Array, like: Array) -> Array:
     return move(array, like, like.dtype)
 
 
+_copies: dict[tuple[int, str], Array] = {}
+
+
+def resident(constant: Array, like: Array) -> Array:
+    """Cast an array that never changes; a device keeps its copy for as long as the array lives."""
+    if namespace(like) is np or not isinstance(constant, np.ndarray):
+        return cast(constant, like)
+    key = id(constant), f"{like.dtype} {compat.device(like)}"
+    if key not in _copies:
+        # A copy that shared the array's memory would keep it alive.
+        _copies[key] = cast(constant.copy(), like)
+        weakref.finalize(constant, _copies.pop, key, None)
+    return _copies[key]
+
+
 def has_float64(array: Array) -> bool:
     """Tell whether the device of `array` can work in double precision; Apple's cannot."""
     if isinstance(array, np.ndarray):
@@ -82,6 +99,11 @@ def full(shape: tuple[int, ...], value: float, like: Array) -> Array:
 def copy(array: Array) -> Array:
     """Return a copy that owns its memory."""
     return namespace(array).asarray(array, copy=True)
+
+
+def join(parts: Sequence[Array], axis: int = 0) -> Array:
+    """Concatenate arrays, with no copy of a single one."""
+    return parts[0] if len(parts) == 1 else namespace(parts[0]).concat(list(parts), axis=axis)
 
 
 def take(array: Array, indices: np.ndarray, axis: int = 0) -> Array:
@@ -149,6 +171,11 @@ def window(array: Array, start: int, stop: int, axis: int = 0) -> Array:
 def spans(size: int, step: int) -> list[slice]:
     """Cut `range(size)` into consecutive slices of at most `step`."""
     return [slice(start, min(start + step, size)) for start in range(0, size, step)]
+
+
+def runs(sizes: Sequence[int]) -> list[slice]:
+    """Return where parts of these sizes lie when they are joined."""
+    return [slice(start, stop) for start, stop in pairwise(accumulate(sizes, initial=0))]
 
 
 def by_device(array: Array, cpu: int, factor: int = 64) -> int:

@@ -145,3 +145,8 @@ def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> l
     for helper in helpers:
         helper.result()
     return results
+
+
+def process_map(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """Like `parallel_map`, for work that holds the interpreter. Workers take a second to start."""
+    return joblib.Parallel(thread_count())(map(joblib.delayed(function), items))

@@ -4,18 +4,22 @@ import inspect
 import pickle
 import sys
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from functools import cached_property
 from math import isfinite
-from typing import Any
+from typing import Any, TypeAlias
 
 import joblib
 import numpy as np
 from sklearn.base import BaseEstimator
 
 from .._audio.blocks import Block, Signal, count_frames
-from .._utils.arrays import Array, cast, namespace, power
+from .._utils.arrays import Array, cast, join, namespace, power, runs
 from .._utils.cache import cache, digest
 from .._utils.threads import parallel_map
+
+#: From the levels of each of some blocks to the masks of all their frames, end to end.
+MasksOf: TypeAlias = Callable[[list[list[Array]]], Array]
 
 
 class Analyser(BaseEstimator, ABC):
@@ -119,6 +123,11 @@ class Analyser(BaseEstimator, ABC):
     def _fault(self, method: str, problem: str) -> ValueError:
         return ValueError(f"{type(self).__name__}.{method} returned {problem}.")
 
+    def _finite(self, values: Array, method: str) -> Array:
+        if not isfinite(float(namespace(values).max(values))):
+            raise self._fault(method, "NaN or values that overflowed; scale the audio down")
+        return values
+
     def analyse_block(self, waveform: Array) -> list[Array]:
         """Return what `analyse` gives, checked and in the waveform's type."""
         levels = [cast(level, waveform) for level in self.analyse(waveform)]
@@ -126,10 +135,7 @@ class Analyser(BaseEstimator, ABC):
         expected = [(self.n_frames(waveform.shape[0], i), int(n)) for i, n in enumerate(widths, 1)]
         if shapes != expected:
             raise self._fault("analyse", f"the shapes {shapes}, not {expected}; see n_frames")
-        xp = namespace(waveform)
-        if not all(isfinite(float(xp.max(level))) for level in levels):
-            raise self._fault("analyse", "NaN or values that overflowed; scale the audio down")
-        if any(xp.min(level) < 0 for level in levels):
+        if any(namespace(level).min(self._finite(level, "analyse")) < 0 for level in levels):
             raise self._fault("analyse", "negative values; NMF needs magnitudes")
         return levels
 
@@ -138,9 +144,18 @@ class Analyser(BaseEstimator, ABC):
         audio = cast(self.synthesise(waveform, masks, offset_share), waveform)
         if tuple(audio.shape) != (expected := (masks.shape[0], waveform.shape[0])):
             raise self._fault("synthesise", f"the shape {tuple(audio.shape)}, not {expected}")
-        if not isfinite(float(namespace(audio).max(audio))):
-            raise self._fault("synthesise", "NaN or values that overflowed; scale the audio down")
-        return audio
+        return self._finite(audio, "synthesise")
+
+    def filter_channels(self, block: Block, masks: Array, offset_share: float) -> Array:
+        """Return every channel of a block under every mask: (n_masks, n_channels, n_samples)."""
+        channels = (block.audio[index, :] for index in range(block.audio.shape[0]))
+        return join([self.filter_block(c, masks, offset_share)[:, None, :] for c in channels], 1)
+
+    def mask_blocks(self, blocks: list[Block], masks_of: MasksOf, share: float) -> list[Array]:
+        """Analyse blocks, ask for all their masks at once, and filter each block's channels."""
+        levels = [self.block_levels(block) for block in blocks]
+        masks, own = masks_of(levels), runs([level[0].shape[0] for level in levels])
+        return [self.filter_channels(b, masks[:, rows, :], share) for b, rows in zip(blocks, own)]
 
     def clip_levels(self, waveform: Array, *, cached: bool = True) -> list[Array]:
         """Return the read-only levels of a checked clip of any length."""
@@ -152,9 +167,8 @@ class Analyser(BaseEstimator, ABC):
             return [level[block.own_frames(hop), :] for level, hop in levels]
 
         blocks = Signal(waveform[None, :]).map(analysed, self.reach_, self.hop_lengths_[-1])
-        xp = namespace(waveform)
-        levels = [parts[0] if len(parts) == 1 else xp.concat(list(parts)) for parts in zip(*blocks)]
-        for level in levels if xp is np else ():
+        levels = [join(parts) for parts in zip(*blocks)]
+        for level in levels if namespace(waveform) is np else ():
             level.flags.writeable = False
         return levels
 

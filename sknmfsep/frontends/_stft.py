@@ -6,8 +6,20 @@ from typing import Any
 import numpy as np
 from scipy.signal import get_window
 
-from .._utils.arrays import Array, cast, fft_namespace, full, namespace, power, window
+from .._audio.blocks import Block
+from .._utils.arrays import (
+    Array,
+    fft_namespace,
+    full,
+    namespace,
+    power,
+    resident,
+    runs,
+    take,
+    window,
+)
 from .._utils.parameters import at_rate, check_integer, check_number
+from ._analyser import MasksOf
 from ._base import FrontEnd
 from ._levels import pad_with_means
 
@@ -100,41 +112,77 @@ class STFTTransformer(FrontEnd):
             "power": float(self.power),
         } | self._added_parameters(STFTTransformer)
 
-    def _spectra(self, waveform: Array, first: int, stop: int) -> tuple[Array, Array]:
-        """Return the spectra of some frames without their weighted means, and those means."""
+    @property
+    def _n_extra(self) -> int:
+        """How many frames beyond each end of a block still overlap it."""
+        return self.reach_ // self.hop_lengths_[0]
+
+    def _spectra(self, waveforms: list[Array], extra: int) -> tuple[Array, Array]:
+        """Return the spectra of blocks end to end, without the frames' means; and those means."""
         hop, length = self.hop_lengths_[0], self.win_length_
-        after = (stop - 1) * hop + self.reach_ - waveform.shape[0]
-        padded = pad_with_means(waveform, length // 2 - first * hop, after, self.reach_)
-        taper = cast(self.window_, waveform)
-        frames = _frame(padded, length, hop) * taper
-        means = frames @ full((length, 1), 1 / float(self.window_.sum()), frames)
-        frames -= means * taper
+
+        def framed(waveform: Array) -> Array:
+            size = waveform.shape[0]
+            after = (self.n_frames(size) + extra - 1) * hop + self.reach_ - size
+            padded = pad_with_means(waveform, length // 2 + extra * hop, after, self.reach_)
+            return _frame(padded, length, hop)
+
+        xp, taper = namespace(waveforms[0]), resident(self.window_, waveforms[0])
+        frames = xp.concat([framed(waveform) for waveform in waveforms])
+        means = frames @ (taper / xp.sum(taper))[:, None]
+        frames -= means
+        frames *= taper
         return fft_namespace(frames).rfft(frames, n=self.n_fft_), means
 
+    def _magnitudes(self, spectra: Array) -> Array:
+        return power(namespace(spectra).abs(spectra), self.power)
+
     def analyse(self, waveform: Array) -> list[Array]:
-        spectra, _ = self._spectra(waveform, 0, self.n_frames(waveform.shape[0]))
-        return [power(namespace(spectra).abs(spectra), self.power)]
+        return [self._magnitudes(self._spectra([waveform], 0)[0])]
 
     def spectra(self, waveform: Array) -> tuple[Array, Array]:
         """Return the complex frames that overlap a block, without their means; and those means."""
-        extra = self.reach_ // self.hop_lengths_[0]
-        return self._spectra(waveform, -extra, self.n_frames(waveform.shape[0]) + extra)
+        return self._spectra([waveform], self._n_extra)
 
     def from_spectra(self, spectra: Array, n_samples: int, means: Array | None = None) -> Array:
         """Invert `spectra`, for (n_signals, n_frames, n_bins); missing bins count as zero."""
         hop, length = self.hop_lengths_[0], self.win_length_
         frames = fft_namespace(spectra).irfft(spectra, n=self.n_fft_)[..., :length]
         if means is not None:
-            frames += means * cast(self.window_, means)
-        frames *= cast(self.dual_window_, frames)
-        start = self.reach_ // hop * hop + length // 2
+            frames += means * resident(self.window_, means)
+        frames *= resident(self.dual_window_, frames)
+        start = self._n_extra * hop + length // 2
         return _overlap_add(frames, hop)[:, start : start + n_samples]
 
     def synthesise(self, waveform: Array, masks: Array, offset_share: float) -> Array:
-        # Frames beyond both ends still overlap the clip; they take the nearest mask.
-        (spectra, means), extra = self.spectra(waveform), self.reach_ // self.hop_lengths_[0]
-        gains = window(masks, -extra, masks.shape[1] + extra, axis=1)
-        return self.from_spectra(gains * spectra, waveform.shape[0], means * offset_share)
+        return self._filtered(*self.spectra(waveform), masks, offset_share, [waveform.shape[0]])[0]
+
+    def _filtered(
+        self, spectra: Array, means: Array, masks: Array, share: float, sizes: list[int]
+    ) -> list[Array]:
+        """Mask and invert the spectra of blocks of these sizes, whose samples share no frame."""
+        hop, extra = self.hop_lengths_[0], self._n_extra
+        own = runs([self.n_frames(size) for size in sizes])
+        # Frames beyond the ends take the nearest mask.
+        nearest = [
+            np.arange(r.start - extra, r.stop + extra).clip(r.start, r.stop - 1) for r in own
+        ]
+        masked = take(masks, np.concatenate(nearest), axis=1) * spectra
+        starts = [hop * (rows.start + 2 * extra * index) for index, rows in enumerate(own)]
+        audio = self.from_spectra(masked, starts[-1] + sizes[-1], means * share)
+        return [audio[:, start : start + size] for start, size in zip(starts, sizes)]
+
+    def mask_blocks(self, blocks: list[Block], masks_of: MasksOf, share: float) -> list[Array]:
+        # One transform serves the analysis and the filter, unless a subclass has changed either.
+        if type(self) is not STFTTransformer or blocks[0].audio.shape[0] > 1:
+            return super().mask_blocks(blocks, masks_of, share)
+        extra, sizes = self._n_extra, [block.audio.shape[1] for block in blocks]
+        spectra, means = self._spectra([block.audio[0, :] for block in blocks], extra)
+        magnitudes = self._finite(self._magnitudes(spectra), "analyse")
+        padded = runs([self.n_frames(size) + 2 * extra for size in sizes])
+        masks = masks_of([[magnitudes[r.start + extra : r.stop - extra, :]] for r in padded])
+        filtered = self._filtered(spectra, means, masks, share, sizes)
+        return [self._finite(audio, "synthesise")[:, None, :] for audio in filtered]
 
 
 def _taper(name: str | tuple[Any, ...], length: int) -> np.ndarray:
