@@ -149,8 +149,7 @@ class SupervisedNMFSeparator(NMFSeparator):
         features = self._features(X, self.front_end_ if resume else None)
         clips = self._clips_by_source(features, y)
         recipe = self._recipe(features.front_end, partial)
-        coding = replace(recipe.objective, squared_steps=True)
-        unfitted = self._adjusted(SupervisedStage(features.front_end, (), coding))
+        unfitted = self._adjusted(SupervisedStage(features.front_end, (), recipe.objective))
         if not partial:
             require_sources(list(clips), 1 if self.n_free_components else 2)
         earlier = [self._earlier(recipe, list(clips))] if resume else []
@@ -187,7 +186,11 @@ class SupervisedNMFSeparator(NMFSeparator):
             tuple(View.of(front_end, *span, context, self.resolution) for span in spans),
             self.n_components,
             self.sparsity,
-            Objective(Divergence.named(self.divergence), accelerated=self.solver != "mu"),
+            Objective(
+                Divergence.named(self.divergence),
+                accelerated=self.solver != "mu",
+                squared_steps=True,
+            ),
             check_seed(self.random_state),
             check_integer(self.max_iter, "max_iter"),
             check_number(self.tol, "tol"),

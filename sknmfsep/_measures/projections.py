@@ -80,14 +80,17 @@ def _iterated_energy(lags: np.ndarray, right: np.ndarray, totals: np.ndarray) ->
     for _ in range(_MOST_STEPS):
         step = precondition(residual)
         before, size = size, np.einsum("eil,eil->e", residual, step) + 1e-300
-        if (np.abs(size) < 1e-15 * totals).all():
-            return energy
         direction = step + (size / before)[:, None, None] * direction
         product = np.einsum("ijf,ejf->eif", spectra, fft.rfft(direction, 2 * n_lags))
         product = fft.irfft(product)[..., n_lags - 1 : -1]
         length = size / (np.einsum("eil,eil->e", direction, product) + 1e-300)
+        # So short a step shows references that are near copies, which the steps cannot tell apart.
+        if (length[size > 1e-6 * totals] < 0.55).any():
+            return None
         residual -= length[:, None, None] * product
         energy += length * size
+        if (np.abs(length * size) < 1e-15 * totals).all():
+            return energy
     return None
 
 

@@ -1,5 +1,6 @@
 """Learning atoms, a cache-sized block of frames at a time."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -77,7 +78,8 @@ def _visit(
     divergence = objective.divergence
     if not block.held:
         start = extrapolate(block.activations, block.previous, objective.momentum(n_pass))
-        updated = update_activations(block.frames, start, dictionary, objective, _steps(objective))
+        n_steps = math.ceil(_steps(objective) / (2 if objective.takes_squared_steps else 1))
+        updated = update_activations(block.frames, start, dictionary, objective, n_steps)
         block.previous, block.activations = block.activations if n_pass else updated, updated
     block.fitted_to = dictionary
     weighted = block.activations[:, n_fixed:] * block.weights

@@ -7,6 +7,29 @@ import numpy as np
 from sklearn.utils import Bunch
 
 
+class PackedClips(list):
+    """Clips that are views of one array, which joblib shares between a search's processes.
+
+    It would send separate clips anew with every task.
+    """
+
+    def __init__(self, clips: Sequence[np.ndarray]) -> None:
+        self._packed = (
+            np.concatenate(clips),
+            np.cumsum([len(clip) for clip in clips[:-1]], dtype=int),
+        )
+        self._views = _unpack(*self._packed)
+        super().__init__(self._views)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        unchanged = list(map(id, self)) == list(map(id, self._views))
+        return (_unpack, self._packed) if unchanged else (list, (list(self),))
+
+
+def _unpack(samples: np.ndarray, cuts: np.ndarray) -> list[np.ndarray]:
+    return np.split(np.asarray(samples), cuts)
+
+
 def interleaved(
     clips: Sequence[Any],
     labels: Sequence[str],
@@ -21,8 +44,9 @@ def interleaved(
         count = int(np.sum(target == name))
         position[target == name] = (np.arange(count) + 0.5) / count
     order = np.argsort(position, kind="stable")
+    data = [clips[index] for index in order]
     return Bunch(
-        data=[clips[index] for index in order],
+        data=PackedClips(data) if isinstance(data[0], np.ndarray) else data,
         target=target[order],
         groups=np.array(groups)[order],
         paths=np.array(paths)[order],

@@ -1,5 +1,6 @@
 """Decoding, folders, label files and mixtures."""
 
+import pickle
 import tracemalloc
 
 import numpy as np
@@ -187,3 +188,11 @@ def test_clips_on_demand_keep_their_rate(folder):
     for model in (supervised(sample_rate=16000), make_pipeline(STFTTransformer(), supervised())):
         with pytest.raises(ValueError, match="loaded with sample_rate=8000"):
             model.fit(*data)
+
+
+def test_loaded_clips_are_pickled_as_they_now_are(folder):
+    clips = load_sources(folder).data
+    for change in (lambda: clips[0].fill(1), clips.reverse, clips.pop):
+        change()
+        copied = pickle.loads(pickle.dumps(clips))
+        assert [clip.tolist() for clip in copied] == [clip.tolist() for clip in clips]

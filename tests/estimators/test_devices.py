@@ -1,6 +1,7 @@
 """Other array libraries give NumPy's results, and get their own arrays back."""
 
 import os
+import weakref
 
 import array_api_strict
 import numpy as np
@@ -21,6 +22,7 @@ from voices import (
 
 from sknmfsep import SparseNMF, load_model, save_model
 from sknmfsep._cli.main import main
+from sknmfsep._utils.arrays import resident
 from sknmfsep.metrics import bss_eval, sdr, si_sdr
 
 TRUTH = sources()
@@ -102,3 +104,12 @@ def test_the_refiner_gives_the_same_in_pytorch(kind):
     recording = conversation()[0][None, : 11 * RATE]
     found = speech_model(kind).predict(import_torch().asarray(recording))
     assert snr(speech_model(kind).predict(recording), found.numpy()) > 60
+
+
+def test_a_constant_goes_to_a_device_once_and_leaves_with_its_array(convert):
+    constant, like = np.arange(4.0), convert(MIXTURES)
+    first = resident(constant, like)
+    assert resident(constant, like) is first and first.dtype == like.dtype
+    gone = weakref.ref(first)
+    del constant, first
+    assert gone() is None

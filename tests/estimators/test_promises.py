@@ -13,6 +13,8 @@ from threadpoolctl import threadpool_info, threadpool_limits
 from voices import ALL_MODELS, MAIN_MODELS, build, fitted, labelled, snr, sources
 
 from sknmfsep import ScatteringTransformer, STFTTransformer, metrics
+from sknmfsep._nmf.coding import encode
+from sknmfsep._stages import codebook
 from sknmfsep._utils.cache import cache
 
 every_model = pytest.mark.parametrize("name", ALL_MODELS)
@@ -78,6 +80,23 @@ def test_2_silence_gives_silence_and_nothing_gives_nan(name):
 def test_3_a_clip_does_not_depend_on_its_neighbours(name):
     together = fitted(name).transform([100 * MIXTURE[:777], MIXTURE, MIXTURE[::-1]])
     assert_array_equal(together[1], separate(name, MIXTURE))
+
+
+@pytest.mark.parametrize("name", ALL_MODELS)
+def test_3_short_clips_in_a_batch_keep_their_own_results(name):
+    rng = np.random.default_rng(0)
+    sizes = [1, 255, 256, 257, 1025, 3000, 3000, 3000, *rng.integers(2, 4000, 8), 200_000]
+    gains = 10.0 ** rng.integers(-9, 9, len(sizes))
+    clips = [(sources(n, seed).sum(axis=0) + 0.1) * gains[seed] for seed, n in enumerate(sizes)]
+    for clip, together in zip(clips[:-1], fitted(name).predict(clips)):
+        assert_allclose(together, fitted(name).predict([clip])[0], atol=1e-4 * np.abs(clip).max())
+
+
+def test_3_short_clips_share_their_products(monkeypatch):
+    model, calls = fitted("stft-supervised"), []
+    monkeypatch.setattr(codebook, "encode", lambda *args: calls.append(1) or encode(*args))
+    model.predict(np.tile(sources(4000).sum(axis=0), (64, 1)))
+    assert len(calls) == 8
 
 
 @pytest.mark.parametrize("name", ALL_MODELS)

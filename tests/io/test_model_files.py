@@ -97,7 +97,7 @@ def test_the_file_names_no_private_class_and_its_constants_count(tmp_path):
     save_model(fitted("stft-discriminative"), path)
     text = zipfile.ZipFile(path).read("model.json").decode()
     assert "Stage" not in text and '_"' not in text and "1/model/weights/0/step.npy" in text
-    rewritten(path, "model.json", lambda text: text.replace(b'"knee": 3.0', b'"knee": 9.0'))
+    rewritten(path, "model.json", lambda text: text.replace(b'"knee": 3.0', b'"knee": 90.0'))
     assert (
         snr(
             fitted("stft-discriminative").predict([MIXTURE])[0],

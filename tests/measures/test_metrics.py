@@ -18,6 +18,8 @@ from sklearn.pipeline import make_pipeline
 from voices import fitted, labelled, sources, supervised
 
 from sknmfsep import STFTTransformer
+from sknmfsep._measures import perceptual
+from sknmfsep._utils.threads import process_map, threads
 from sknmfsep.datasets import load_demo_speech
 from sknmfsep.metrics import (
     bss_eval,
@@ -210,3 +212,25 @@ def test_a_model_with_free_atoms_is_scored_on_its_own_labels():
     model = supervised(n_free_components=1).fit(*labelled())
     expected = sdr(sources(), model.predict([sources().sum(axis=0)])[0][:2]).mean()
     assert model.score(sources(), ["high", "low"]) == pytest.approx(expected, abs=1)
+
+
+@pytest.mark.parametrize("likeness", [0, 1, 1e2, 1e4])
+def test_references_may_resemble_each_other(likeness):
+    first, second, noise = np.random.default_rng(0).normal(size=(3, 6000))
+    first[-40:] = 0
+    truth = np.array([first, second + likeness * np.convolve(first, noise[:40] / 6)[:6000]])
+    found = truth + 0.3 * truth[::-1] + 0.1 * noise + 0.2 * second
+    with warnings.catch_warnings(action="ignore"):
+        expected = bss_eval_sources(truth, found, compute_permutation=False)[:3]
+    assert_allclose(bss_eval(truth, found), expected, atol=5e-3)
+
+
+@pytest.mark.parametrize("metric", [stoi, pesq])
+def test_worker_processes_give_the_same_perceptual_scores(metric, monkeypatch):
+    assert perceptual.mapping_for(metric, 3600) is process_map
+    truth = np.array([*load_demo_speech().data[:3], np.zeros(64000)])[:, :32000]
+    found = truth + 0.3 * truth[::-1] + 0.1 * truth[[1, 0, 1, 0]]
+    expected = metric(truth, found)
+    monkeypatch.setattr(perceptual, "mapping_for", lambda *_: process_map)
+    with threads(2):
+        assert_allclose(metric(truth, found), expected)

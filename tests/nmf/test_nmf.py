@@ -156,3 +156,18 @@ def test_zeros_are_welcome(beta):
     activations = SparseNMF(3, divergence=beta, max_iter=20).fit_transform(X)
     assert np.isfinite(activations).all() and activations[3].max() < 1e-20
     assert SparseNMF(3, divergence=beta, max_iter=5).fit_transform(0 * X).max() < 1e-20
+
+
+@pytest.mark.parametrize("beta", [1, 1.5, 2])
+@pytest.mark.parametrize("shape", [0.02, 0.7, 5])
+def test_squared_steps_descend_on_peaked_and_on_flat_atoms(beta, shape):
+    rng = np.random.default_rng(0)
+    atoms = (rng.gamma(shape, size=(40, 60)) + 1e-6).astype(np.float32)
+    frames = (rng.gamma(0.1, size=(200, 40)) @ atoms + 1e-3).astype(np.float32)
+
+    def loss(n_steps, squared):
+        objective = Objective(Divergence(beta), squared_steps=squared)
+        found = encode(frames, Dictionary(atoms, 0.0), objective, n_steps)
+        return divergence(frames.astype(float), found @ atoms, beta)
+
+    assert loss(64, True) < loss(16, True) < loss(8, True) < loss(8, False)
