@@ -242,16 +242,16 @@ def unknown_noise(sounds, rng):
     return examples
 
 
-# How many of every 64 scenes are of each kind.
+# How many of every 128 scenes are of each kind.
 KINDS = {
-    voices: 23,
-    conversation: 11,
-    trio: 3,
-    groups: 5,
+    voices: 39,
+    conversation: 20,
+    trio: 4,
+    groups: 11,
     discriminative: 1,
-    spatial: 3,
-    known_noise: 4,
-    unknown_noise: 14,
+    spatial: 5,
+    known_noise: 16,
+    unknown_noise: 32,
 }
 
 
@@ -277,7 +277,7 @@ if __name__ == "__main__":
     for name in ("speech", "noise", "scenes"):
         parser.add_argument(name, type=Path)
     parser.add_argument("--first", type=int, default=0, help="the first scene's seed")
-    parser.add_argument("--count", type=int, default=1200)
+    parser.add_argument("--count", type=int, default=1280)
     args = parser.parse_args()
     warnings.simplefilter("ignore", UserWarning)
     indices = range(args.first, args.first + args.count)

@@ -43,7 +43,8 @@ def stretch(audio, length, rng, speed=1.0):
     needed = int(length * speed) + 16
     start = rng.integers(max(len(audio) - needed, 0) + 1)
     part = np.resize(audio[start : start + needed], needed).astype(np.float32)
-    return soxr.resample(part, speed, 1, "LQ")[:length]
+    # A lower quality would cut off the top quarter of the band.
+    return soxr.resample(part, speed, 1, "MQ")[:length]
 
 
 def smooth_curve(length, n_points, rng):

@@ -58,7 +58,7 @@ def read_scenes(folder):
 def varied(example, rng):
     """Return an example a little faster or slower, and on another grid of frames."""
     speed, steps = np.exp(rng.normal(0, 0.04)), np.arange(N_PITCHES)
-    audio = soxr.resample(example["audio"].astype(np.float32).T.copy(), speed, 1, "LQ").T
+    audio = soxr.resample(example["audio"].astype(np.float32).T.copy(), speed, 1, "MQ").T
     places = rng.integers(HOP) + np.arange(example["audio"].shape[1])
     moved = steps - np.log(speed) / PITCH_STEP
     return audio.take(places, 1, mode="wrap"), [
