@@ -5,7 +5,7 @@ from common import RATE, HandRolled, compare, joined, parser_for, recordings, ti
 from kymatio.scattering1d.frontend.numpy_frontend import ScatteringNumPy1D
 from mir_eval.separation import bss_eval_sources
 
-from sknmfsep import ScatteringTransformer, SupervisedNMFSeparator
+from sknmfsep import RefinedSeparator, ScatteringTransformer, SupervisedNMFSeparator
 from sknmfsep.metrics import bss_eval, sdr
 
 
@@ -13,9 +13,10 @@ def separation(clips, labels, mixtures):
     models = SupervisedNMFSeparator(random_state=0), HandRolled()
     fits = (timed(lambda m=m: m.fit(clips, labels), n)[0] for m, n in zip(models, (3, 1)))
     compare("fit", *fits, "scikit-learn")
-    compare(
-        "predict", *(timed(lambda m=m: m.predict(mixtures), 9)[0] for m in models), "scikit-learn"
-    )
+    theirs = timed(lambda: models[1].predict(mixtures), 9)[0]
+    refined = RefinedSeparator(random_state=0).fit(clips, labels)
+    for name, model in (("predict", models[0]), ("refined predict", refined)):
+        compare(name, timed(lambda m=model: m.predict(mixtures), 9)[0], theirs, "scikit-learn")
     return models[0].predict(mixtures)
 
 

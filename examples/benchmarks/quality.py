@@ -29,6 +29,7 @@ METHODS = {
     "refined": RefinedSeparator(random_state=0),
     "refined-level-1": make_pipeline(ScatteringTransformer(), RefinedSeparator(random_state=0)),
     "discriminative": DiscriminativeNMFSeparator(random_state=0),
+    "refined-discriminative": RefinedSeparator(DiscriminativeNMFSeparator(random_state=0)),
     "discriminative-level-1": make_pipeline(
         ScatteringTransformer(), DiscriminativeNMFSeparator(random_state=0)
     ),

@@ -4,7 +4,6 @@ import numpy as np
 from common import HandRolled, compare, parser_for, recordings, timed
 from mir_eval.separation import bss_eval_sources
 from sklearn.model_selection import GridSearchCV, StratifiedKFold
-from threadpoolctl import threadpool_limits
 
 from sknmfsep import SupervisedNMFSeparator
 from sknmfsep.datasets import make_mixtures
@@ -35,19 +34,16 @@ def main():
     args = parser.parse_args()
     clips, labels = recordings(args.folder)
 
-    def search(model, grid, scoring, n_jobs):
-        options = {"scoring": scoring, "cv": StratifiedKFold(3), "n_jobs": n_jobs}
+    def search(model, grid, scoring):
+        options = {"scoring": scoring, "cv": StratifiedKFold(3), "n_jobs": -1}
         seconds, found = timed(lambda: GridSearchCV(model, grid, **options).fit(clips, labels))
         count = len(found.cv_results_["params"])
         print(f"{count} candidates in {seconds:.1f} s: {found.best_params_}")
         print(f"  best held-out SDR {found.best_score_:.2f} dB", flush=True)
         return seconds
 
-    with threadpool_limits(1):
-        serial = search(SupervisedNMFSeparator(random_state=0), GRID, sdr_scorer, 1)
-    ours = search(SupervisedNMFSeparator(random_state=0), GRID, sdr_scorer, -1)
-    compare("search on all cores", ours, serial, "on one")
-    theirs = search(HandRolled(), GRID | {"sparsity": args.peer_sparsities}, mir_eval_scorer, -1)
+    ours = search(SupervisedNMFSeparator(random_state=0), GRID, sdr_scorer)
+    theirs = search(HandRolled(), GRID | {"sparsity": args.peer_sparsities}, mir_eval_scorer)
     compare("search", ours, theirs, "scikit-learn and mir_eval")
 
 

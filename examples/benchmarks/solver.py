@@ -36,16 +36,18 @@ def torchnmf(X, rank, beta):
     return nmf.H.detach().numpy(), nmf.W.detach().numpy().T
 
 
-def race(X, rank, beta, name, peer):
+def race(X, rank, beta, name, peer, seeds=(0,)):
     """Time the peer, then ever longer fits of ours, `transform` included, until one matches it."""
     theirs, (activations, atoms) = timed(peer)
     goal = divergence(X, activations @ atoms, beta)
-    for passes in (2, 4, 6, 8, 12, 16, 24, 36, 54, 80):
-        nmf = SparseNMF(rank, divergence=beta, max_iter=passes, tol=0, random_state=0)
-        ours, found = timed(lambda: nmf.fit_transform(X))  # noqa: B023
-        if (reached := divergence(X, found @ nmf.components_, beta) / goal) <= 1:
-            break
-    compare(f"beta {beta}, rank {rank}, {passes} passes to {reached:.3f} of it", ours, theirs, name)
+    for seed in seeds:
+        for passes in (2, 4, 6, 8, 10, 12, 14, 16, 20, 24, 36, 54, 80):
+            nmf = SparseNMF(rank, divergence=beta, max_iter=passes, tol=0, random_state=seed)
+            ours, found = timed(lambda: nmf.fit_transform(X))  # noqa: B023
+            if (reached := divergence(X, found @ nmf.components_, beta) / goal) <= 1:
+                break
+        job = f"beta {beta}, rank {rank}, seed {seed}, {passes} passes to {reached:.3f} of it"
+        compare(job, ours, theirs, name)
 
 
 def efficiency(X, rank):
@@ -62,6 +64,7 @@ def main():
     parser = parser_for(__doc__)
     parser.add_argument("--rank", type=int, default=50)
     parser.add_argument("--betas", type=int, nargs="*", default=[1, 0, 2])
+    parser.add_argument("--seeds", type=int, default=5, help="how many of ours to try, for KL")
     parser.add_argument("--minutes", type=float, default=11)
     parser.add_argument("--torchnmf", action="store_true", help="race it too, for KL")
     args = parser.parse_args()
@@ -79,6 +82,7 @@ def main():
                 beta,
                 f"scikit-learn {solver}",
                 lambda b=beta, s=solver: scikit_learn(X, rank, b, s),
+                range(args.seeds if beta == 1 else 1),
             )
     if args.torchnmf:
         race(X, rank, 1, "torchnmf", lambda: torchnmf(X, rank, 1))

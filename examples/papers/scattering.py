@@ -10,10 +10,12 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 import numpy as np
 from scipy import stats
+from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import make_pipeline
 
 from sknmfsep import (
     DiscriminativeNMFSeparator,
+    RefinedSeparator,
     ScatteringTransformer,
     STFTTransformer,
     SupervisedNMFSeparator,
@@ -97,8 +99,13 @@ def main():
     X, y = make_mixtures(test.data, test.target, tmr_db=TABLE_1["tmr_db"], random_state=0)
     rows = {}
     for name, model in models(args.steps).items():
-        rows[name] = summary(y, model.fit(train.data, train.target).predict(X))
-        save_model(model, out / f"{name}.npz")
+        variants = {name: model.fit(train.data, train.target)}
+        if name in ("level-1", "discriminative"):
+            refined = RefinedSeparator(FrozenEstimator(model), random_state=0)
+            variants[f"{name}, refined"] = refined.fit(train.data, train.target)
+        for label, fitted in variants.items():
+            rows[label] = summary(y, fitted.predict(X))
+            save_model(fitted, out / f"{label.replace(', ', '-')}.npz")
     rows["ideal mask"] = summary(y, ideal_mask(X, y))
     origins = ["measured"] * len(rows) + ["quoted"] * len(QUOTED)
     rows |= {name: np.c_[scores, [np.nan] * 3].ravel() for name, scores in QUOTED.items()}

@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 from scipy.ndimage import maximum_filter1d, minimum_filter1d, uniform_filter1d
 
-from .._audio.blocks import Block, Signal
+from .._audio.blocks import Block, ChunkedSignal, Signal
 from .._audio.excerpts import excerpt_of
 from .._spatial.seats import Seats, seat_evidence
 from .._spatial.wiener import Basis, against_the_rest, covariance, normalised, powers, resemblance
 from .._turns.activity import class_probabilities, is_speech, runs
-from .._utils.arrays import to_numpy
+from .._utils.arrays import move, to_numpy
 from .._utils.parameters import at_rate
 from .._utils.threads import parallel_map
 from .base import Stage, separate_signal
@@ -33,7 +33,9 @@ def surveyed_in_channels(stage: Stage, signal: Signal) -> Stage:
     """Return the stage for a recording, with the use of its channels that separates it best."""
     if signal.audio.shape[0] == 1:
         return stage.surveyed(signal)
-    excerpt = excerpt_of(signal).audio
+    excerpt, stride = excerpt_of(signal)
+    if stride == 1 and isinstance(signal, ChunkedSignal):  # all is in memory, so decode it no more
+        signal = Signal(move(excerpt, signal.audio))
     scale = float(np.abs(excerpt).max(initial=0)) or 1.0
     sample = (excerpt[:, :: 1 + excerpt.shape[1] // 2**20] / scale).astype(float)
     values, vectors = np.linalg.eigh(sample @ sample.T)

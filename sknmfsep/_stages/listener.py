@@ -113,7 +113,7 @@ class Listener:
         """Return the timeline of a block alone, as a stream must."""
         frames = frames_of(self.front_end, to_numpy(block.audio))
         evidence = log_probabilities(self.layers, frames)
-        return self._timeline(evidence, decibels(frames), block.start // self.hop)
+        return self._timeline(evidence, decibels(frames, self.settings), block.start // self.hop)
 
     def _adapted(self, excerpt: Excerpt, frames: np.ndarray) -> "Listener":
         short = excerpt.audio.shape[1] < _ADAPTING_SECONDS * self.front_end.sample_rate
@@ -138,7 +138,9 @@ class Listener:
         )
         layers = self._adapted(excerpt, frames).layers
         if excerpt.stride == 1:
-            return self._timeline(log_probabilities(layers, frames), decibels(frames))
+            return self._timeline(
+                log_probabilities(layers, frames), decibels(frames, self.settings)
+            )
         del excerpt, frames
 
         def listen(block: Block) -> tuple[np.ndarray, np.ndarray]:
@@ -146,7 +148,7 @@ class Listener:
                 frames_of(self.front_end, to_numpy(block.audio)),
                 block.own_frames(self.hop),
             )
-            return log_probabilities(layers, frames)[own], decibels(frames[own])
+            return log_probabilities(layers, frames)[own], decibels(frames[own], self.settings)
 
         evidence, loudness = map(np.concatenate, zip(*signal.stream(listen, self.reach, self.hop)))
         return self._timeline(evidence, loudness)

@@ -20,6 +20,7 @@ from ..frontends import ScatteringTransformer
 #: How much of each talker's examples the classifier learns from, and how much a model keeps.
 EXAMPLE_SECONDS, _KEPT_FRAMES = 240, 4000
 _MOST_FRAMES, _SHORTEST_STRETCH = 45_000, 20
+_RUMBLE_HZ = 200
 # Speech is voiced in at least this share of its louder frames.
 VOICED_SHARE = 0.25
 
@@ -44,7 +45,9 @@ def learn_listener(
     seed: int,
 ) -> tuple[Listener, list[list[np.ndarray]]]:
     """Return a listener, and the stretches of the recordings in which each talker is alone."""
-    front_end, settings = ScatteringTransformer(sample_rate).fit(), Settings()
+    front_end = ScatteringTransformer(sample_rate).fit()
+    rumble = front_end.frequencies_ < min(_RUMBLE_HZ, sample_rate / 20)
+    settings = Settings(rumble_bands=int(rumble.sum()))
     rng, hop = np.random.default_rng(seed), front_end.hop_lengths_[0]
     known = parallel_map(lambda own: frames_of(front_end, own[None]), examples)
     pools = example_pools(known, settings)

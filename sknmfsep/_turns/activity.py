@@ -23,11 +23,20 @@ class Settings(NamedTuple):
     fade_db: float = 12.0
     #: Less likely classes get nothing, so that a lone talker passes whole.
     least: float = 0.03
+    #: The last bands, which are the lowest, where breath and knocks can be as loud as speech.
+    rumble_bands: int = 0
+    #: In speech, even of a deep voice, those bands add less than this.
+    rumble_db: float = 14.0
 
 
-def decibels(frames: np.ndarray) -> np.ndarray:
-    """Return each frame's loudness."""
-    return 10 * np.log10(np.square(frames, dtype=float).sum(axis=1) + TINY**4)
+def decibels(frames: np.ndarray, settings: Settings) -> np.ndarray:
+    """Return each frame's loudness, lowered where nearly all of it is rumble."""
+    powers = np.square(frames, dtype=float)
+    whole, upper = (
+        10 * np.log10(powers[:, : powers.shape[1] - n_left_out].sum(axis=1) + TINY**4)
+        for n_left_out in (0, settings.rumble_bands)
+    )
+    return whole - 2 * np.maximum(whole - upper - settings.rumble_db, 0)
 
 
 def audibility(loudness: np.ndarray, settings: Settings) -> np.ndarray:

@@ -30,7 +30,7 @@ class Voices(NamedTuple):
 
 def example_pools(examples: Sequence[np.ndarray], settings: Settings) -> list[Pool]:
     """Return each talker's frames with the rows that hold speech."""
-    loudness = (audibility(decibels(frames), settings) for frames in examples)
+    loudness = (audibility(decibels(frames, settings), settings) for frames in examples)
     return [
         (frames, np.flatnonzero(is_speech(own) | (own == own.max())))
         for frames, own in zip(examples, loudness)
@@ -87,7 +87,7 @@ def learn_voices(
 
     `places` describes where each frame's sound comes from, if there are several channels.
     """
-    audible = audibility(decibels(frames), settings)
+    audible = audibility(decibels(frames, settings), settings)
     speech = np.flatnonzero(is_speech(audible))
     found = _clusters(frames[speech], None if places is None else places[speech], n_talkers, rng)
     extra = bool(found) and found[1].likeness < min(found[0].likeness, _VERY_DISTINCT)

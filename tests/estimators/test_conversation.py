@@ -4,6 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
+from scipy.signal import butter, sosfilt
 from voices import RATE, conversation, snr, speech, speech_model, supervised, turn_error
 
 from sknmfsep import ConversationSeparator
@@ -36,6 +37,14 @@ def test_turns_and_activity_say_who_talks():
     for start, stop, name in TURNS:
         frames = activity[round(start / 0.016) : round(stop / 0.016)]
         assert frames[:, model.sources_.tolist().index(name)].mean() > 0.7
+
+
+def test_breath_on_the_microphone_is_nobody_talking():
+    rng, low_pass = np.random.default_rng(0), butter(6, 100, fs=RATE, output="sos")
+    breath = sosfilt(low_pass, rng.standard_normal(3 * RATE)) * np.hanning(3 * RATE)
+    recording = np.r_[RECORDING, 0.03 * breath / breath.std()]
+    turns = speech_model("conversation").predict_turns([recording])[0]
+    assert max(stop for _, stop, _ in turns) < len(RECORDING) / RATE + 0.5
 
 
 def test_voices_are_found_without_labels_and_named_in_order():
