@@ -20,12 +20,14 @@ autodoc_default_options = {
     "members": True,
     "inherited-members": "TransformerMixin,BaseEstimator,_SetOutputMixin,_MetadataRequester,dict",
     "exclude-members": "set_fit_request,set_inverse_transform_request,set_score_request,"
-    "analyse_block,filter_block,clip_levels,block_levels,cache_key,spectra,from_spectra",
+    "analyse_block,filter_block,clip_levels,block_levels,cache_key,spectra,from_spectra,"
+    "filter_channels,mask_blocks",
 }
 numpydoc_show_class_members = False
 
 html_theme = "pydata_sphinx_theme"
 html_title = "sknmfsep"
+html_static_path = ["_static"]
 html_show_sourcelink = False
 html_theme_options = {"header_links_before_dropdown": 6}
 html_sidebars = {

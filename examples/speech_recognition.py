@@ -26,7 +26,7 @@ def transcriber():
 
     def transcribe(clip):
         inputs = processor(0.05 * clip / clip.std(), sampling_rate=RATE, return_tensors="pt")
-        # Whisper can repeat itself on overlapped speech, so it gets eight tokens a second.
+        # Whisper can repeat itself on overlapped speech, so it gets eight tokens per second.
         limit = 8 * len(clip) // RATE + 4
         tokens = whisper.generate(inputs.input_features, language="en", max_new_tokens=limit)
         text = processor.batch_decode(tokens, skip_special_tokens=True)[0]

@@ -1,6 +1,6 @@
 """Separation metrics, and scorers that put them in a search.
 
-Every metric takes ``(reference, estimate)`` with time last, and gives one value a source. Every
+Every metric takes ``(reference, estimate)`` with time last, and gives one value per source. Every
 scorer takes ``(estimator, X, y)`` with either kind of `y`, and gives the mean.
 """
 

@@ -25,7 +25,7 @@ warnings.filterwarnings("ignore", category=FutureWarning)
 
 def parser_for(description):
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("folder", help="recordings, with a subfolder a source")
+    parser.add_argument("folder", help="recordings, with a subfolder per source")
     return parser
 
 
@@ -59,7 +59,7 @@ def timed(function, repeats=1):
 
 
 def matmul_rate():
-    """Return the machine's float32 operations a second."""
+    """Return the machine's float32 operations per second."""
     square = np.ones((2048, 2048), np.float32)
     return 2 * 2048**3 / timed(lambda: square @ square, 8)[0]
 

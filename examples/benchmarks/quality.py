@@ -1,4 +1,4 @@
-"""Score each method on real recordings: TRAIN and TEST hold a subfolder a source."""
+"""Score each method on real recordings: TRAIN and TEST hold a subfolder per source."""
 
 import argparse
 

@@ -2,16 +2,19 @@
 Tune for your own metric
 ========================
 
-A metric is a function of ``(reference, estimate)`` that returns one value a source. This one is
-the distance between log spectra, which weighs quiet sounds far more than SDR does.
+A metric is a function of ``(reference, estimate)`` that returns one value per source. This one is
+the distance between log spectra, which weighs quiet sounds far more than SDR does. A search
+maximises its score, so the distance is negated.
 """
 
+import matplotlib.pyplot as plt
 import numpy as np
 from sklearn.model_selection import GridSearchCV, StratifiedKFold
 
 from sknmfsep import STFTTransformer, SupervisedNMFSeparator
 from sknmfsep.datasets import load_demo_speech
 from sknmfsep.metrics import make_separation_scorer, sdr_scorer
+from sknmfsep.plotting import SearchDisplay
 
 
 def log_spectral_distance(reference, estimate, sample_rate):
@@ -30,6 +33,6 @@ search = GridSearchCV(
     cv=StratifiedKFold(2),
 ).fit(*load_demo_speech(return_X_y=True))
 
-columns = ("param_mask_power", "mean_test_distance", "mean_test_sdr")
-for power, negated, sdr in zip(*(search.cv_results_[name] for name in columns)):
-    print(f"mask_power {power}: distance {-negated:.2f} dB, SDR {sdr:.1f} dB")
+figure = plt.figure(figsize=(9, 3.5), layout="constrained")
+for part, metric in zip(figure.subfigures(1, 2), ["distance", "sdr"]):
+    SearchDisplay.from_search(search, metric=metric, figure=part)

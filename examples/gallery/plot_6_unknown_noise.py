@@ -1,15 +1,14 @@
 """
-Remove a noise that was never heard
-===================================
+Remove an unknown noise
+=======================
 
-Only the voice is learned. A few free atoms take the noise from the pauses, which works best for
-steady noises.
+The denoiser needs no examples of the voice or of the noise.
 """
 
 import numpy as np
 from IPython.display import Audio
 
-from sknmfsep import SupervisedNMFSeparator
+from sknmfsep import SupervisedNMFSeparator, load_denoiser
 from sknmfsep.datasets import load_demo_speech
 from sknmfsep.plotting import SpectrogramDisplay
 
@@ -18,9 +17,8 @@ speech, *training = clips[labels == "woman"]
 whine = np.sin(2 * np.pi * 1150 * np.arange(len(speech)) / 16000)
 noisy = speech + 0.04 * (whine + np.random.default_rng(0).standard_normal(len(speech)))
 
-separator = SupervisedNMFSeparator(n_free_components=4, random_state=0)
-separator.fit(training, ["woman"] * len(training))
-_ = SpectrogramDisplay.from_estimator(separator, noisy)
+denoiser = load_denoiser()
+_ = SpectrogramDisplay.from_estimator(denoiser, noisy)
 
 # %%
 # Before:
@@ -28,4 +26,11 @@ Audio(noisy, rate=16000)
 
 # %%
 # After:
+Audio(denoiser.transform([noisy])[0][0], rate=16000)
+
+# %%
+# To keep a source that need not be speech, train on that source alone and add a few free atoms.
+# They take the noise from the pauses, which works best for steady noises.
+separator = SupervisedNMFSeparator(n_free_components=4, random_state=0)
+separator.fit(training, ["woman"] * len(training))
 Audio(separator.transform([noisy])[0][0], rate=16000)

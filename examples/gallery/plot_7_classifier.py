@@ -7,6 +7,7 @@ separator on its own data and never reads the pipeline's labels, so one search t
 for the classifier's accuracy.
 """
 
+import matplotlib.pyplot as plt
 import numpy as np
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -33,7 +34,7 @@ pipeline = make_pipeline(
 grid = [{"sourceextractor": ["passthrough"]}, {"sourceextractor__separator__n_components": [4, 64]}]
 search = GridSearchCV(pipeline, grid, cv=3).fit(X, present)
 
-for name, score in zip(
-    ["no separation", "4 atoms", "64 atoms"], search.cv_results_["mean_test_score"]
-):
-    print(f"{name}: accuracy {score:.2f}")
+_, ax = plt.subplots(figsize=(6, 2.5), layout="constrained")
+bars = ax.barh(["no separation", "4 atoms", "64 atoms"], search.cv_results_["mean_test_score"])
+ax.bar_label(bars, fmt="%.2f", padding=3)
+_ = ax.set(xlabel="Cross-validated accuracy", xlim=(0, 1.1))

@@ -10,6 +10,7 @@ from IPython.display import Audio
 
 from sknmfsep import StreamingSeparator, SupervisedNMFSeparator
 from sknmfsep.datasets import load_demo_speech
+from sknmfsep.plotting import SpectrogramDisplay
 
 clips, labels = load_demo_speech(return_X_y=True)
 separator = SupervisedNMFSeparator(random_state=0).fit(clips[2:], labels[2:])
@@ -21,6 +22,7 @@ sources = np.hstack([*outputs, stream.flush()])
 
 difference = np.abs(sources - separator.transform([mixture])[0]).max()
 print(f"Latency {1000 * stream.latency_seconds:.0f} ms; largest difference {difference:.0e}")
+_ = SpectrogramDisplay(mixture, sources, names=stream.sources).plot()
 
 # %%
 # The woman, as streamed:

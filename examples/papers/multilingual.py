@@ -1,6 +1,6 @@
 """Run the experiment of the study of supervised NMF on multi-lingual overlapped speech.
 
-TRAIN and TEST each hold two subfolders, one a source. OUT gets Table II (bss_eval.csv), Table III
+TRAIN and TEST each hold two subfolders, one per source. OUT gets Table II (bss_eval.csv), Table III
 (perceptual.csv), Figures 3 to 5, and the paper's own values. Training files with equal names in
 both sources are taken for the same sentence: some are held out, and mixed with the same and with
 a different sentence (sentences.csv, and the two rows of Figure 4).

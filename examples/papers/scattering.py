@@ -1,6 +1,6 @@
 """Run the experiment of the paper on discriminative NMF over a scattering pyramid.
 
-TRAIN and TEST each hold a subfolder a source. OUT gets the paper's Table 1 as it is read here
+TRAIN and TEST each hold a subfolder per source. OUT gets the paper's Table 1 as it is read here
 (table1.csv), its Table 2 with our rows and 95% intervals (table2.csv, table2.png), and the models.
 """
 

@@ -226,7 +226,7 @@ def holds_sources(y: Any) -> bool:
 
 def _check_count(found: int, n_clips: int) -> None:
     if found != n_clips:
-        raise ValueError(f"X has {n_clips} clips but y has {found} entries; give one a clip.")
+        raise ValueError(f"X has {n_clips} clips but y has {found} entries; give one per clip.")
 
 
 def text_of(name: bytes) -> str:
@@ -238,11 +238,11 @@ def text_of(name: bytes) -> str:
 
 
 def check_labels(y: Any, n_clips: int) -> np.ndarray:
-    """Return one label a clip."""
+    """Return one label per clip."""
     # Among strings, NumPy would turn NaN into the word "nan".
     labels = np.array(y, dtype=object) if isinstance(y, list | tuple) else to_numpy(y)
     if labels.ndim == 0:
-        raise ValueError(f"y must hold one label a clip; got {y!r}.")
+        raise ValueError(f"y must hold one label per clip; got {y!r}.")
     labels = labels.reshape(-1)
     _check_count(len(labels), n_clips)
     # pandas' NA is neither equal nor unequal to itself.
@@ -259,7 +259,7 @@ def check_labels(y: Any, n_clips: int) -> np.ndarray:
 
 
 def check_sources(y: Any, mixtures: Sequence[Array]) -> list[Array]:
-    """Return one (n_sources, n_samples) array a mixture, checked against it."""
+    """Return one (n_sources, n_samples) array per mixture, checked against it."""
     groups = list(y) if is_ragged(y) else rows(as_float(y, "y"))
     _check_count(len(groups), len(mixtures))
     checked: list[Array] = []

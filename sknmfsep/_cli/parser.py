@@ -43,7 +43,9 @@ def _add_model(add: Any) -> None:
 
 
 def _add_track(add: Any) -> None:
-    add("--track", type=int, metavar="N", help="the audio track, from 1 (default: the file's own)")
+    add(
+        "--track", type=int, metavar="N", help="the audio track, from 1 (default: as the file says)"
+    )
 
 
 def _add_device(add: Any) -> None:
@@ -68,7 +70,9 @@ def _add_outputs(add: Any) -> None:
     add("--channels", type=Path, nargs="+", metavar="FILE", help=text)
     _add_track(add)
     add("-o", "--output", type=Path, help="the output folder (default: beside the recording)")
-    add("--format", choices=_FORMATS, default="float", help="(default: 32-bit float WAV)")
+    add(
+        "--format", choices=_FORMATS, default="float", help="the output format (default: float WAV)"
+    )
     add("--mono", action="store_true", help="write each source from its best channel only")
 
 
@@ -79,12 +83,17 @@ def _add_recordings(add: Any) -> None:
 
 
 def _add_learning(add: Any) -> None:
-    add("--discriminative", action="store_true", help="train for separation: slower, and better")
-    add("--front-end", choices=["stft", "scattering"], default="stft", help="(default: stft)")
+    add("--discriminative", action="store_true", help="train for minutes, to separate better")
+    add(
+        "--front-end",
+        choices=["stft", "scattering"],
+        default="stft",
+        help="the features (default: stft)",
+    )
     add("--sample-rate", type=int, metavar="HZ", help="the model's rate (default: from the audio)")
     text = "set any parameter of the front end or the separators; may be repeated"
     add("--set", type=_setting, action="append", default=[], metavar="NAME=VALUE", help=text)
-    add("--seed", type=int, default=0, help="(default: 0)")
+    add("--seed", type=int, default=0, help="the random seed (default: 0)")
 
 
 def _add_train(add: Any) -> None:
@@ -92,7 +101,7 @@ def _add_train(add: Any) -> None:
     add("-o", "--output", type=Path, help="the model (default: model.npz)")
     text = "add the source in this folder to a saved model: train MODEL --add FOLDER"
     add("--add", type=Path, metavar="FOLDER", help=text)
-    add("--plain", action="store_true", help="use NMF alone, without the refiner and the turns")
+    add("--plain", action="store_true", help="use NMF alone, with no refiner or turn detection")
     add("--causal", action="store_true", help="make a plain model that streams with 64 ms of delay")
     add("--tune", action="store_true", help="choose the window and NMF's parameters by a search")
     _add_learning(add)
@@ -102,8 +111,10 @@ def _add_train(add: Any) -> None:
         type=_divergence,
         help="kullback-leibler, euclidean, itakura-saito or a beta",
     )
-    add("--sparsity", type=float, help="about 0 to 1")
-    add("--max-iter", type=int, metavar="N", help="passes, or steps of discriminative training")
+    add("--sparsity", type=float, help="the weight of the L1 penalty, usually from 0 to 1")
+    add(
+        "--max-iter", type=int, metavar="N", help="the number of passes, or of discriminative steps"
+    )
     add("--n-free-components", type=int, metavar="N", help="atoms for unknown noise; try 4")
     _add_device(add)
 
@@ -169,7 +180,7 @@ def build_parser() -> argparse.ArgumentParser:
         ["sdr", "sir", "sar", "stoi"],
     )
     add("--metrics", nargs="+", choices=_METRICS, default=usual, metavar="NAME", help=text)
-    add("--csv", type=Path, metavar="FILE", help="write every score")
+    add("--csv", type=Path, metavar="FILE", help="write every score to a CSV file")
     add("--report", type=Path, metavar="FILE", help="write a page with audio and plots")
     _add_device(add)
 
@@ -179,14 +190,20 @@ def build_parser() -> argparse.ArgumentParser:
     _add_model(add)
     _add_clips(add)
     _add_levels(add, [-10, -5, 0, 5, 10])
-    add("-o", "--output", type=Path, default="listening.html", help="the page")
+    add(
+        "-o",
+        "--output",
+        type=Path,
+        default="listening.html",
+        help="the page to write (default: listening.html)",
+    )
     add("--n-mixtures", type=int, default=2, metavar="N", help="mixtures per level (default: 2)")
-    add("--seed", type=int, help="(default: random)")
+    add("--seed", type=int, help="the seed for choosing the mixtures (default: random)")
 
     add = command("mos", "scoring", "turn listeners' ratings into mean opinion scores").add_argument
     add("key", type=Path, help="the .key.json file from 'sknmfsep listen'")
     add("ratings", type=Path, nargs="+", help="the files that listeners saved")
-    add("--csv", type=Path, metavar="FILE", help="write the table")
+    add("--csv", type=Path, metavar="FILE", help="write the table to a CSV file")
     return parser
 
 

@@ -49,7 +49,7 @@ class ConversationSeparator(WrappingSeparator):
     random_state : int or RandomState, default=None
         Seeds the classifier and the clusters. None means the wrapped separator's.
     n_jobs : int, default=None
-        Threads. None means as many as BLAS may use.
+        The number of threads. None means as many as BLAS may use.
 
     Attributes
     ----------

@@ -40,7 +40,7 @@ class DiscriminativeNMFSeparator(NMFSeparator):
     Parameters
     ----------
     n_components : int or mapping, default=64
-        Atoms a source.
+        Atoms per source.
     divergence : str or float, default="kullback-leibler"
         "euclidean", "kullback-leibler", "itakura-saito", or the beta of a beta divergence.
     sparsity : float or mapping, default=0.13
@@ -48,23 +48,25 @@ class DiscriminativeNMFSeparator(NMFSeparator):
     mask_power : float, default=1.5
         The mask's exponent at the start. It is then trained for each band.
     max_iter : int, default=None
-        The training budget, in steps. None means 17 for each second of the source with the least
-        audio, up to 3000, which take two to four minutes on two cores.
+        The number of training steps. None means 17 for each second of the source with the least
+        audio, up to 3000.
     n_layers : int, default=6
-        Unrolled updates.
+        The number of unrolled updates.
     prior_size : int, default=96
-        The numbers that the temporal prior keeps for each frame.
+        The size of the state that the temporal prior keeps for each frame.
     causal : bool, default=False
         Whether to use past frames only, as :class:`StreamingSeparator` needs.
     source_weights : mapping or sequence, default=None
         The cost of losing each source's energy, by label or in the order of `sources_`. A heavier
         source is distorted less, and lets more of the others through.
     tmr_db : float or (float, float), default=(-10, 10)
-        The range of the first source's level over another's in training; the middle is likeliest.
+        The range of the first source's level over another's in training, in dB. Levels near the
+        middle are drawn most often.
     speed_change : float, default=0.12
-        Training audio is played up to this much faster or slower, which fights overfitting. If a
-        source has under four minutes, half of all crops also go through a random equaliser,
-        and its own vary three times as much in speed. Zero turns all of that off.
+        Training audio is played up to this much faster or slower, which reduces overfitting. If any
+        source has under four minutes of audio, half of all crops also go through a random
+        equaliser, and that source's speed varies three times as much in them. Zero turns all of
+        this off.
     turn_share : float, default=None
         The share of crops in which a source starts or stops, for training on the very recording
         that is to be separated. More crops then hold one source alone, and none is equalised.
@@ -72,7 +74,7 @@ class DiscriminativeNMFSeparator(NMFSeparator):
     learning_rate : float, default=0.003
         The peak step size.
     batch_size : int, default=8
-        Mixtures a step, of 128 frames each.
+        Mixtures per step, of 128 frames each.
     validation_fraction : float, default=0.06
         The share of each source's audio that is held out.
     resolution : float or None, default=32
@@ -97,11 +99,11 @@ class DiscriminativeNMFSeparator(NMFSeparator):
     validation_steps_, validation_scores_ : ndarray of shape (n_checks,)
         The validation curve: how far the held-out error lay under the mixture, in dB.
     start_score_ : float
-        The same for the supervised model.
+        The held-out score of the supervised model that training started from.
     best_step_ : int or None
         The step that was kept; None if the supervised model was.
     n_iter_ : int
-        The steps that were run.
+        The number of steps that were run.
     interrupted_ : bool
         Whether Ctrl-C ended the last `fit`, which then keeps the best step so far.
     front_end_ : FrontEnd

@@ -18,7 +18,7 @@ class RefinedSeparator(WrappingSeparator):
 
     The network follows harmonics through time and corrects phases, which NMF cannot. It needs no
     training on your audio. `fit` tries it on mixtures of the training clips, and uses it only if it
-    helps, so other kinds of sound come to no harm.
+    helps, so it does not harm other kinds of sound.
 
     Parameters
     ----------
@@ -28,7 +28,7 @@ class RefinedSeparator(WrappingSeparator):
     random_state : int or RandomState, default=None
         Seeds the trial mixtures. None means the wrapped separator's.
     n_jobs : int, default=None
-        Threads. None means as many as BLAS may use.
+        The number of threads. None means as many as BLAS may use.
 
     Attributes
     ----------

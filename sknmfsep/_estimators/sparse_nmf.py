@@ -28,25 +28,26 @@ class SparseNMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
     Parameters
     ----------
     n_components : int, default=None
-        Atoms, fixed ones included. None means those of `fixed_components`, or else n_features.
+        The number of atoms, fixed ones included. None means as many as `fixed_components` has, or
+        n_features if there are none.
     divergence : str or float, default="kullback-leibler"
         "euclidean", "kullback-leibler", "itakura-saito", or the beta of a beta divergence.
     sparsity : float, default=0.0
         The L1 weight on the activations, relative to each row's norm; about 0 to 1.
     fixed_components : array of shape (n_fixed, n_features), default=None
-        Atoms that are held. They come first in `components_`, scaled to unit norm.
+        Atoms that stay fixed. They come first in `components_`, scaled to unit norm.
     solver : {"accelerated", "mu"}, default="accelerated"
         Extrapolated updates on mini-batches, or plain multiplicative updates from a random start.
     max_iter : int, default=200
-        The most passes over the rows.
+        The maximum number of passes over the rows.
     transform_max_iter : int, default=400
-        The most updates of a row's activations in `transform`. Each row stops by itself.
+        The maximum number of updates per row in `transform`. A row stops once it has converged.
     tol : float, default=1e-4
         Learning stops once a pass lowers the loss by less than this share.
     random_state : int or RandomState, default=None
         Seeds the order of the rows and the first atoms.
     n_jobs : int, default=None
-        Threads. None means as many as BLAS may use.
+        The number of threads. None means as many as BLAS may use.
     verbose : bool, default=False
         Whether to show a progress bar.
 
@@ -58,7 +59,7 @@ class SparseNMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         The objective after each pass, up to a constant factor. On more than 8,000 rows the
         accelerated solver measures it on a fixed part of them.
     n_iter_ : int
-        The passes that were run.
+        The number of passes that were run.
     n_features_in_ : int
         The number of columns.
 
@@ -153,7 +154,7 @@ class SparseNMF(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         return self
 
     def transform(self, X: Any) -> Array:
-        """Find the activations of each row, with the atoms held.
+        """Find the activations of each row, with the atoms fixed.
 
         Parameters
         ----------

@@ -25,22 +25,23 @@ class SupervisedNMFSeparator(NMFSeparator):
     Parameters
     ----------
     n_components : int, mapping or sequence, default=None
-        Atoms a source. A mapping sets it by source, a sequence by level. None means 192, or 384
-        behind scattering, where more atoms add little to the time.
+        The number of atoms per source. A mapping sets it for each source, and a sequence for each
+        level. None means 192, or 384 after scattering, where more atoms add little to the time.
     divergence : str or float, default="kullback-leibler"
         "euclidean", "kullback-leibler", "itakura-saito", or the beta of a beta divergence.
     sparsity : float, mapping or sequence, default=0.15
         The L1 weight on the activations of unit-norm atoms, by source or level as above.
-        About 0 to 1 suits every divergence, front end, level and amount of data.
+        Values from 0 to 1 suit every divergence, front end, level and amount of data.
     mask_power : float or None, default=2.0
         The exponent of the soft mask on magnitudes; 2 is Wiener's. None rebuilds each source from
         its model and the mixture's phase, and the estimates then do not sum to the mixture.
     context : int, default=1
-        Consecutive frames in an atom.
+        The number of consecutive frames that an atom spans.
     continuity : float, default=0.0
         The weight on squared jumps in the activations when separating; try 0.1 to 1.
     n_free_components : int, default=0
-        Atoms taken from each mixture's pauses for a source never heard, which is returned last.
+        The number of atoms for a source that has no examples. They are taken from each mixture's
+        pauses, and that source is returned last.
     resolution : float or None, default=32
         Neighbouring features share one gain, in bands of up to ``frequency / resolution``. That
         turns 513 STFT bins into 139 bands. None keeps every feature apart.
@@ -56,7 +57,7 @@ class SupervisedNMFSeparator(NMFSeparator):
     sample_rate : int, default=None
         None means that of the features, or 16000 for waveforms.
     max_iter : int, default=10
-        The most passes over a source's frames.
+        The maximum number of passes over a source's frames.
     transform_max_iter : int, default=None
         The number of updates of each frame's activations when separating. None means 8, or 16
         where each update gains less: with `continuity`, with ``solver="mu"``, or with a beta
@@ -64,14 +65,15 @@ class SupervisedNMFSeparator(NMFSeparator):
     tol : float, default=1e-3
         Learning stops once a pass lowers the loss by less than this share.
     max_frames : int, default=12288
-        The most frames a source is learned from. They are drawn from all its clips.
+        The maximum number of frames to learn from per source, drawn from all its clips.
     speed_change : float, default=0.07
         In `fit`, a source with under four minutes of audio is also learned from copies played
         this much faster and slower, so that its atoms fit other pitches and voices.
     random_state : int or RandomState, default=None
-        Seeds the sample and the first atoms.
+        Seeds the choice of training frames and the initial atoms.
     n_jobs : int, default=None
-        Threads. None means as many as BLAS may use, which joblib lowers inside its workers.
+        The number of threads. None means as many as BLAS may use, which joblib lowers inside its
+        workers.
     verbose : bool, default=False
         Whether to show a progress bar.
 
@@ -86,7 +88,7 @@ class SupervisedNMFSeparator(NMFSeparator):
     loss_curve_ : ndarray of shape (n_iter,)
         The objective for a frame of unit norm after each pass, averaged over the dictionaries.
     n_iter_ : int
-        The most passes that a dictionary took.
+        The largest number of passes that a dictionary took.
     front_end_ : FrontEnd
         The front end that was used.
 

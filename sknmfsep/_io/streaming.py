@@ -27,7 +27,7 @@ class StreamingSeparator:
     Attributes
     ----------
     latency : int
-        The most samples by which the output trails the input.
+        The largest delay of the output behind the input, in samples.
     latency_seconds : float
         The same in seconds.
     sample_rate : int

@@ -20,7 +20,7 @@ _CHUNK, _MOST_TAPS = 2**17, 2**14
 
 
 class BSSEval(NamedTuple):
-    """Signal-to-distortion, -interference and -artefact ratios in dB, one value a source."""
+    """Signal-to-distortion, -interference and -artefact ratios in dB, one value per source."""
 
     sdr: Array
     sir: Array

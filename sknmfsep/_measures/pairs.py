@@ -85,6 +85,6 @@ def score_each(
 
 
 def unflatten(scores: Array, shape: tuple[int, ...]) -> Array:
-    """Return one score a signal in the signals' shape; a scalar for one signal."""
+    """Return one score per signal in the signals' shape; a scalar for one signal."""
     scores = namespace(scores).reshape(scores, tuple(shape))
     return scores if scores.ndim else scores[()]

@@ -60,7 +60,7 @@ def stoi(reference: Any, estimate: Any, *, sample_rate: int = 16000, extended: b
     reference, estimate : array of shape (..., n_samples)
         The clean and the estimated speech.
     sample_rate : int, default=16000
-        Samples a second.
+        Samples per second.
     extended : bool, default=False
         Whether to give extended STOI (Jensen and Taal 2016).
 
@@ -122,7 +122,7 @@ def pesq(
     reference, estimate : array of shape (..., n_samples)
         The clean and the estimated speech.
     sample_rate : int, default=16000
-        Samples a second. Rates other than 8000 are resampled to 16000.
+        Samples per second. Rates other than 8000 are resampled to 16000.
     mode : {"wb", "nb"}, default=None
         Wide or narrow band. None means narrow at 8000 Hz or with `raw`, and otherwise wide.
     raw : bool, default=False

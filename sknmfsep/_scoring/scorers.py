@@ -178,7 +178,7 @@ def make_separation_scorer(
     metric : str or callable
         One of "sdr", "sir", "sar", "si_sdr", "stoi", "estoi", "pesq", "pesq_nb" and "pesq_raw"; or
         a function of ``(reference, estimate)``, each (n_sources, n_samples), that returns one value
-        a source. If it has a `sample_rate` parameter, it gets the model's.
+        per source. If it has a `sample_rate` parameter, it gets the model's.
     source : label or int, default=None
         The only source to score, which is also the target of `tmr_db`. None scores all.
     tmr_db : float or sequence of float, default=0.0

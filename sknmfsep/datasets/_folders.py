@@ -78,7 +78,7 @@ def load_sources(
     Parameters
     ----------
     folder : str or path
-        Holds one subfolder a source.
+        Holds one subfolder per source.
     sample_rate : int or None, default=16000
         The rate to resample to. None means the highest among the files, of which up to 20 per
         source are looked at.

@@ -75,7 +75,7 @@ class FrontEnd(UntabulatedOutput, Analyser):
         Returns
         -------
         features : Features
-            One (n_frames, n_features) array a clip, with the waveforms. Clips that are read on
+            One (n_frames, n_features) array per clip, with the waveforms. Clips that are read on
             demand are analysed on demand too.
         """
         clips, front_end = clips_of(X), self._prepared()
@@ -115,7 +115,7 @@ class FrontEnd(UntabulatedOutput, Analyser):
         if masks is None:
             return X.clips.pack([copy(waveform) for waveform in X.waveforms])
         if len(masks) != len(X):
-            raise ValueError(f"There are {len(X)} clips but {len(masks)} masks; give one a clip.")
+            raise ValueError(f"There are {len(X)} clips but {len(masks)} masks; give one per clip.")
         with threads(getattr(self, "n_jobs", None), X.clips.items[0]):
             return X.clips.pack(parallel_map(front_end._filter_clip, zip(X.waveforms, masks)))
 

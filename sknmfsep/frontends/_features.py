@@ -12,7 +12,7 @@ from ._levels import stack_levels
 
 
 class Features(Sequence):
-    """A read-only sequence with one (n_frames, n_features) array a clip.
+    """A read-only sequence with one (n_frames, n_features) array per clip.
 
     It also carries the waveforms and the front end, so that a separator later in a pipeline can
     analyse the sources alike and get back to audio. A front end's ``transform`` makes it. An
@@ -53,7 +53,7 @@ class Features(Sequence):
 
     @property
     def sample_rate(self) -> int:
-        """Samples a second."""
+        """Samples per second."""
         return int(self.front_end.sample_rate)
 
     @property
@@ -81,7 +81,7 @@ class Features(Sequence):
         Returns
         -------
         frames : list of arrays of shape (n_frames, n_level_features)
-            One a clip.
+            One per clip.
         """
         if level not in range(1, self.n_levels + 1):
             raise ValueError(f"level must be from 1 to {self.n_levels}; got {level!r}.")

@@ -1,4 +1,4 @@
-"""From frames to one row a clip."""
+"""From frames to one row per clip."""
 
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self

@@ -34,7 +34,7 @@ class STFTTransformer(FrontEnd):
     Parameters
     ----------
     sample_rate : int, default=16000
-        Samples a second.
+        Samples per second.
     n_fft : int, default=None
         Length of the transform. None means `win_length`.
     win_length : int, default=None

@@ -53,7 +53,7 @@ def _bins(spectrum: Array, size: int, start: int, stop: int) -> Array:
 
 
 def _subbands(plan: Plan, group: Group, spectrum: Array) -> Array:
-    """Return a group's complex band signals, one a row."""
+    """Return a group's complex band signals, one per row."""
     xp, cut = namespace(spectrum), _bins(spectrum, plan.size, *group.span)
     bands = xp.reshape(take(cut, group.offsets.ravel()), group.responses.shape)
     bands *= move(group.responses, bands)

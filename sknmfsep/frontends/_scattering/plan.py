@@ -18,7 +18,7 @@ _SLOWEST_ENVELOPE = 1 / 64
 
 @dataclass(frozen=True)
 class Group:
-    """Neighbouring bands with one sampling rate, of `rate` samples a frame."""
+    """Neighbouring bands with one sampling rate, of `rate` samples per frame."""
 
     rows: slice
     rate: int

@@ -26,12 +26,12 @@ class ScatteringTransformer(FrontEnd):
     Parameters
     ----------
     sample_rate : int, default=16000
-        Samples a second.
+        Samples per second.
     J : int, default=None
         The longest wavelet has the scale ``2**J`` samples; at most 16. None means 8 at 16 kHz,
         and the nearest in duration at other rates.
     Q : int or (int, int), default=20
-        Wavelets an octave, at most 256. An integer leaves one an octave for the second order.
+        Wavelets per octave, at most 256. An integer means one per octave for the second order.
     T : int or (int, int), default=None
         The averaging scale in samples, or one for each level. None means 4 ms and 16 ms.
     max_order : {1, 2}, default=1
@@ -40,7 +40,7 @@ class ScatteringTransformer(FrontEnd):
         Samples between frames, or one for each level, the second a multiple of the first.
         None means `T` where that is given, or else 16 ms and 32 ms.
     n_jobs : int, default=None
-        Threads. None means as many as BLAS may use.
+        The number of threads. None means as many as BLAS may use.
 
     Attributes
     ----------
