@@ -2,6 +2,7 @@
 
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -51,6 +52,12 @@ def turns_of(clips, labels):
     return np.resize(make_conversation(clips, labels, random_state=0)[0], 3600 * RATE)
 
 
+def shortest(job):
+    """Repeat a quick job, as the first use of fresh memory can take longer than the work."""
+    first = timed(job)[0]
+    return first if first > 4.5 else min(first, timed(job, 1 if first > 1 else 3)[0])
+
+
 def by_length(models, audio, talk):
     jobs = {
         "STFT": STFTTransformer().transform,
@@ -65,9 +72,7 @@ def by_length(models, audio, talk):
     row("Times real time", inputs_of(audio))
     for name, job in jobs.items():
         inputs = inputs_of(talk if name.startswith("conversation") else audio)
-        seconds = [
-            timed(lambda X=X, f=job: f(X), 1 if X.size > 1e6 else 3)[0] for X in inputs.values()
-        ]
+        seconds = [shortest(partial(job, X)) for X in inputs.values()]
         row(name, [f"{X.size / RATE / taken:.0f}" for X, taken in zip(inputs.values(), seconds)])
 
 

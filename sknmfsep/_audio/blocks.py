@@ -140,7 +140,11 @@ class Signal:
     def _blocks(self, reach: int, grid: int) -> Iterator[Block]:
         size = self.audio.shape[1]
         # Equal blocks keep the threads equally busy, and leave no stub with full margins.
-        n_blocks = max(1, round(size / self._step(reach, grid)))
+        n_blocks = round(size / self._step(reach, grid))
+        # A second thread is worth wider margins than further ones are.
+        n_blocks = max(
+            n_blocks, 1 + (size > 2 * max(by_device(self.audio, BLOCK_SAMPLES), 2 * reach))
+        )
         if n_blocks == 1:
             return iter([self.whole])
         cutter = Cutter(round_up(-(-size // n_blocks), grid), reach, reach, grid)

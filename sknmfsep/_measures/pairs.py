@@ -31,19 +31,21 @@ def check_pair(reference: Any, estimate: Any) -> tuple[Array, Array]:
     return reference, estimate
 
 
+def _peaks(audio: Array) -> Array:
+    xp = namespace(audio)
+    return xp.maximum(xp.max(audio, axis=-1, keepdims=True), -xp.min(audio, axis=-1, keepdims=True))
+
+
 def usable(audio: Array) -> np.ndarray:
     """Tell, for each row, whether it is finite and not silent."""
-    xp = namespace(audio)
-    peaks = np.maximum(to_numpy(xp.max(audio, axis=-1)), -to_numpy(xp.min(audio, axis=-1)))
+    peaks = to_numpy(_peaks(audio))[..., 0]
     return np.isfinite(peaks) & (peaks > 0)
 
 
 def unit_peak(audio: Array) -> Array:
     """Return usable rows in float64, with a peak of one."""
     xp = namespace(audio)
-    scaled = xp.astype(audio, xp.float64)
-    scaled /= xp.astype(xp.max(xp.abs(audio), axis=-1, keepdims=True), xp.float64)
-    return scaled
+    return audio / xp.astype(_peaks(audio), xp.float64)
 
 
 def by_the_rule(

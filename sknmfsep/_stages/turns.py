@@ -1,6 +1,7 @@
 """Passing a lone talker whole, and separating only where two overlap."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property, partial
 from typing import Any, Self
@@ -90,6 +91,15 @@ class TurnStage(Wrapper):
         limit = np.interp(minutes, [0, 1], self.most_overlap)
         gates = self.gates and timeline.overlap(len(self.listener.examples)) <= limit
         return replace(self, timeline=timeline, gates=bool(gates and 60 * minutes >= self.shortest))
+
+    def separate_clips(self, clips: Sequence[Signal], outputs: Sequence[Array]) -> None:
+        # The survey's result would not be used.
+        if (
+            not self.gates
+            or max(c.audio.shape[1] for c in clips) < self.shortest * self.sample_rate
+        ):
+            return self.inner.separate_clips(clips, outputs)
+        return super().separate_clips(clips, outputs)
 
     @cached_property
     def _pairs(self) -> list[list[int]]:
