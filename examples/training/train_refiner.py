@@ -12,7 +12,7 @@ import os
 import time
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
-from itertools import repeat
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -78,12 +78,12 @@ def as_batch(examples, rng):
     return *audio.to(DEVICE).unbind(1), pitches
 
 
-def losses(weights, examples, rng):
+def losses(weights, examples, rng, dtype):
     """Return the examples' total loss, and how much the network lowers each error, in dB."""
     mixture, source, estimate, pitches = as_batch(examples, rng)
-    halves = {name: value.bfloat16() for name, value in weights.items()}
+    rounded = {name: value.to(dtype) for name, value in weights.items()}
     whole, own = spectra(mixture), spectra(estimate)
-    real, imaginary = correction(halves, whole, own, pitches, Design(), convolve)
+    real, imaginary = correction(rounded, whole, own, pitches, Design(), convolve)
     before = (estimate - source).square().mean(1)
     after = (estimate + waveform(real, imaginary) - source).square().mean(1)
     loss = 0
@@ -103,7 +103,7 @@ def orthogonalised(matrix):
     """Push every singular value towards one, as Muon does (Jordan and others 2024)."""
     if matrix.shape[0] > matrix.shape[1]:
         return orthogonalised(matrix.T).T
-    matrix = (matrix / (matrix.norm() + 1e-7)).bfloat16()
+    matrix = matrix / (matrix.norm() + 1e-7)
     for _ in range(4):
         gram = matrix @ matrix.T
         polynomial = torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315)
@@ -112,9 +112,9 @@ def orthogonalised(matrix):
 
 
 @torch.no_grad()
-def muon_step(weight, momentum, rate):
+def muon_step(weight, momentum, rate, dtype):
     momentum.lerp_(weight.grad, 0.05)
-    direction = orthogonalised(weight.grad.lerp(momentum, 0.95).flatten(0, -2))
+    direction = orthogonalised(weight.grad.lerp(momentum, 0.95).flatten(0, -2).to(dtype))
     weight.mul_(1 - 0.15 * rate)
     weight.add_(direction.reshape(weight.shape), alpha=-0.2 * rate * max(direction.shape) ** 0.5)
 
@@ -124,10 +124,10 @@ def by_kind(gains):
 
 
 @torch.no_grad()
-def check(weights, examples):
+def check(weights, examples, dtype):
     gains, rng = defaultdict(list), np.random.default_rng(0)
     for example in examples:
-        gains[example[0]] += losses(weights, [example], rng)[1]
+        gains[example[0]] += losses(weights, [example], rng, dtype)[1]
     return by_kind(gains)
 
 
@@ -141,6 +141,7 @@ def save(folder, state):
 
 
 def train(args):
+    dtype = torch.float32 if args.float32 else torch.bfloat16
     start = np.load(args.start) if args.start else initial_weights(np.random.default_rng(0))
     weights = {name: torch.tensor(start[name], device=DEVICE).float() for name in start}
     inner = [name for name in weights if name.startswith(MUON_PREFIXES) and "bias" not in name]
@@ -165,7 +166,7 @@ def train(args):
     def gradients(seed):
         rng = np.random.default_rng(seed)
         batch = [examples[index] for index in rng.integers(len(examples), size=size)]
-        loss, found = losses(weights, batch, rng)
+        loss, found = losses(weights, batch, rng, dtype)
         for (kind, *_), gain in zip(batch, found):
             gains[kind].append(gain)
         parts = torch.autograd.grad(loss / size, list(weights.values()))
@@ -181,14 +182,8 @@ def train(args):
         if torch.nn.utils.get_total_norm([value.grad for value in weights.values()]).isfinite():
             adam.param_groups[0]["lr"] = rate / 2
             adam.step()
-            list(
-                pool.map(
-                    muon_step,
-                    map(weights.get, inner),
-                    map(state["momenta"].get, inner),
-                    repeat(rate),
-                )
-            )
+            update = partial(muon_step, rate=rate, dtype=dtype)
+            list(pool.map(update, map(weights.get, inner), map(state["momenta"].get, inner)))
         for name, value in weights.items():
             if step % 5 == 0:
                 state["average"][name].lerp_(value.detach(), max(0.01, 50 / (step + 45)))
@@ -196,10 +191,8 @@ def train(args):
             save(args.run, state | {"step": step, "adam": adam.state_dict()})
             print(f"{step} ({time.perf_counter() - clock:.0f} s): {by_kind(gains)}", flush=True)
             if args.check and (step % 1500 == 0 or step == args.steps):
-                print(
-                    f"  held out: {check(state['average'], read_scenes(args.check)[::4])}",
-                    flush=True,
-                )
+                scores = check(state["average"], read_scenes(args.check)[::4], dtype)
+                print(f"  held out: {scores}", flush=True)
             examples, gains = read_scenes(args.scenes), defaultdict(list)
 
 
@@ -213,6 +206,7 @@ if __name__ == "__main__":
     parser.add_argument("--cool-down", type=int, default=40_000, help="steps of falling rate")
     parser.add_argument("--batch-size", type=int, default=8)
     parser.add_argument("--rate", type=float, default=0.001)
+    parser.add_argument("--float32", action="store_true", help="for processors without bfloat16")
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
     train(parser.parse_args())
