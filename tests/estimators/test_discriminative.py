@@ -34,14 +34,16 @@ def test_ruinous_training_falls_back_on_the_start():
 
 
 def test_little_audio_is_varied_enough_to_survive_another_microphone():
-    def thin_score(speed_change):
-        model = discriminative(speed_change=speed_change, max_iter=60).fit(*labelled())
-        assert model.best_step_
-        truth = sources()
-        truth[1] = 8 * np.diff(truth[1], prepend=truth[1, 0])
+    truth = sources()
+    truth[1] = 16 * np.diff(truth[1], prepend=truth[1, 0])
+
+    def thin_score(speed_change, seed):
+        model = discriminative(speed_change=speed_change, max_iter=60, random_state=seed)
+        assert model.fit(*labelled()).best_step_
         return snr(truth, model.predict([truth.sum(axis=0)])[0])
 
-    assert thin_score(0.01) > thin_score(0) + 1
+    # The gain varies by 2 dB with the seed.
+    assert np.mean([thin_score(0.01, seed) - thin_score(0, seed) for seed in range(5)]) > 1
 
 
 def test_a_lone_source_stays_in_its_output():

@@ -152,10 +152,13 @@ def test_4_overlapping_calls_leave_inputs_and_process_as_they_were(name):
 def test_5_work_is_linear_and_memory_is_that_of_a_block(name, monkeypatch):
     separator = fitted(name)[-1]
     monkeypatch.setattr(separator, "n_jobs", 1)
-    analysed, analyse = [], type(separator.front_end_).analyse
-    monkeypatch.setattr(
-        type(separator.front_end_), "analyse", lambda s, x: analysed.append(len(x)) or analyse(s, x)
-    )
+    analysed, mask_blocks = [], type(separator.front_end_).mask_blocks
+
+    def counted(front_end, blocks, *arguments):
+        analysed.extend(block.audio.size for block in blocks)
+        return mask_blocks(front_end, blocks, *arguments)
+
+    monkeypatch.setattr(type(separator.front_end_), "mask_blocks", counted)
 
     def cost(n_samples):
         mixture = np.resize(MIXTURE, n_samples)
@@ -168,7 +171,7 @@ def test_5_work_is_linear_and_memory_is_that_of_a_block(name, monkeypatch):
 
     cache.shrink()
     (work, memory), (more_work, more_memory) = cost(1_200_000), cost(4_800_000)
-    assert more_work < 4.8 * work
+    assert 4_800_000 <= more_work < 4.8 * work
     assert more_memory < 1.3 * memory
 
 
