@@ -31,18 +31,26 @@ def settings_of(args: Namespace) -> dict[str, Any]:
 
 
 def build_model(
-    args: Namespace, front_end: FrontEnd | None = None, *, plain: bool = False
+    args: Namespace,
+    front_end: FrontEnd | None = None,
+    *,
+    plain: bool = False,
+    discriminative: dict[str, Any] | None = None,
 ) -> Pipeline:
-    """Return the front end and the separators, with the user's parameters set."""
+    """Return the front end and the separators, with the user's parameters set.
+
+    `discriminative` asks for that separator with these defaults, whatever the options say.
+    """
     if front_end is None:
         front_end = front_end_with(args.front_end, stated_rate(args) or 16000)
     common: dict[str, Any] = {"random_state": args.seed, "verbose": sys.stderr.isatty()}
     separator: Any = SupervisedNMFSeparator(**common)
     settings = settings_of(args)
-    if args.discriminative:
+    if args.discriminative or discriminative:
         if settings.pop("n_free_components", 0):
-            raise ValueError("--discriminative needs examples of every source, not free atoms.")
-        separator = DiscriminativeNMFSeparator(causal=getattr(args, "causal", False), **common)
+            raise ValueError("--discriminative and split need every source, not free atoms.")
+        common |= {"causal": getattr(args, "causal", False), **(discriminative or {})}
+        separator = DiscriminativeNMFSeparator(**common)
     separator = separator if plain else ConversationSeparator(RefinedSeparator(separator))
     model = Pipeline([(args.front_end, front_end), ("nmf", separator)])
     parameters = [(step, step.get_params(deep=False)) for step in nested_steps(model)]

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import warnings
 from argparse import Namespace
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,7 +11,6 @@ from typing import Any
 from .._audio.labels import audacity_text, rttm_text
 from .._audio.validation import Clips
 from .._estimators.conversation import MOST_TALKERS, speaker_names
-from .._estimators.wrapper import nested_steps
 from .._io.files import open_recording, output_paths, signal_of, write_sources
 from .._report.conversation import write_conversation_report
 from .._stages.turns import timeline_of
@@ -18,21 +18,17 @@ from .._turns.activity import overlap_seconds
 from .._utils.files import safe_name, write_text
 from ..datasets import load_sources
 from ..datasets._labels import label_names, labeled_clips
-from ..frontends import Features
+from ..frontends import Features, FrontEnd
 from .errors import complain, say
-from .models import (
-    build_model,
-    chosen_front_end,
-    save_if_finished,
-    settings_of,
-    was_interrupted,
-)
+from .models import build_model, chosen_front_end, save_if_finished, was_interrupted
 from .outputs import check_outputs
 from .training import GLIMPSE_SECONDS
 
 _LABELLED_SECONDS = 300
-# With the recording itself to learn from, its voices need little variation and deserve many steps.
-_DISCRIMINATIVE = {"speed_change": 0.05, "max_iter": 4000}
+# With the recording itself to learn from, its voices need little variation, and even seconds of
+# discriminative training pay.
+_BRIEF = {"speed_change": 0.05, "max_iter": 180, "batch_size": 4, "n_layers": 3}
+_THOROUGH = {"speed_change": 0.05, "max_iter": 1500}
 
 
 def _names(args: Namespace, first: Path) -> list[str]:
@@ -47,16 +43,20 @@ def _names(args: Namespace, first: Path) -> list[str]:
     return names
 
 
+def _model(args: Namespace, front_end: FrontEnd | None = None) -> Any:
+    return build_model(args, front_end, discriminative=_THOROUGH if args.discriminative else _BRIEF)
+
+
 def _fitted(args: Namespace, recording: Any) -> Any:
     def load(rate: int | None, seconds: float = GLIMPSE_SECONDS) -> Any:
         if args.examples:
             return load_sources(args.examples, sample_rate=rate, on_demand=True)
         return labeled_clips(recording, args.labels, rate or recording.sample_rate, seconds)
 
-    model = build_model(args, None if args.speakers else chosen_front_end(args, load))
-    if args.discriminative:
-        chosen = {k: v for k, v in _DISCRIMINATIVE.items() if k not in settings_of(args)}
-        nested_steps(model)[-1].set_params(**chosen)
+    model = _model(args, None if args.speakers else chosen_front_end(args, load))
+    if not args.discriminative:
+        # The user asked for no such training, so keeping its start is nothing to warn of.
+        warnings.filterwarnings("ignore", "Kept the supervised start|Training was interrupted")
     signal = signal_of(recording, model[0].sample_rate)
     if args.speakers:
         nothing = Features(Clips([], False), model[0].fit())
@@ -85,11 +85,11 @@ def split(args: Namespace) -> int:
     check_outputs(
         args, *tracks, *texts, page if args.report else None, args.save_model, inputs=inputs
     )
-    build_model(args)  # refuses wrong settings before the work
+    _model(args)  # refuses wrong settings before the work
     with open_recording(inputs, args.track) as recording:
         complain("learning the voices", "1/2")
         model = _fitted(args, recording)
-        if args.save_model or was_interrupted(model):
+        if args.save_model or (args.discriminative and was_interrupted(model)):
             say(save_if_finished(model, args.save_model or rttm.with_suffix(".npz"), args.force))
         if was_interrupted(model):
             return 130

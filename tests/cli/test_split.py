@@ -8,10 +8,11 @@ import soundfile
 import soxr
 from voices import RATE, conversation, snr, speech, turn_error
 
+from sknmfsep import DiscriminativeNMFSeparator, load_model
 from sknmfsep._cli.main import main
 
 RECORDING, TRACKS, TURNS = conversation()
-QUICK = "--set n_components=32"
+QUICK = "--set n_components=32 --set max_iter=20"
 
 
 @pytest.fixture(autouse=True)
@@ -38,6 +39,7 @@ def test_labels_give_tracks_turns_a_page_and_a_model(capsys):
     turns = [(float(row[3]), float(row[3]) + float(row[4]), row[7]) for row in rows]
     assert turn_error(turns, TURNS, ["the_man", "the_woman"]) < 0.2
     assert "the%20man.wav" in Path("talk.html").read_text()
+    assert isinstance(load_model("m.npz")[-1].separator_.separator_, DiscriminativeNMFSeparator)
     assert run("separate m.npz talk.wav -o again") == 0
     assert snr(found, tracks("the man", "the woman", stem="again/talk")) > 55
 
@@ -56,7 +58,7 @@ def test_examples_and_discriminative_training():
     for index in range(12, 20):
         (folder := Path("voices", speech()[1][index])).mkdir(parents=True, exist_ok=True)
         soundfile.write(folder / f"{index}.wav", speech()[0][index], RATE)
-    assert run(f"split talk.wav --examples voices --discriminative --set max_iter=3 {QUICK}") == 0
+    assert run(f"split talk.wav --examples voices --discriminative {QUICK}") == 0
     assert snr(TRACKS, tracks("man", "woman")) > 11
 
 
