@@ -11,9 +11,12 @@ import numpy as np
 from .._audio.blocks import Block
 from .._refiner.inputs import N_BINS, padded
 from .._refiner.network import Design, Refiner
-from .._utils.arrays import TINY, Array, namespace
+from .._utils.arrays import TINY, Array, namespace, spans
 from ..frontends import STFTTransformer
 from .base import Wrapper
+
+# A first stage that sees far makes blocks long, and the network's memory grows with its input.
+_PIECE_REACHES = 14
 
 
 @dataclass(frozen=True)
@@ -51,9 +54,17 @@ class RefinedStage(Wrapper):
         return math.lcm(self.inner.grid, self._stft.hop_lengths_[0])
 
     def separate(self, block: Block) -> Array:
-        wide = block.widened(self.own_reach, self._stft.hop_lengths_[0])
-        refined = self.refine(wide.audio[:, wide.own], self.inner.separate(wide))
-        return refined[..., block.first - wide.first : block.stop - wide.first]
+        hop, length = self._stft.hop_lengths_[0], block.stop - block.first
+        wide = block.widened(self.own_reach, hop)
+        estimates, pieces = self.inner.separate(wide), []
+        n_pieces = math.ceil(length / (_PIECE_REACHES * self.own_reach))
+        for span in spans(length, math.ceil(length / n_pieces)):
+            piece = block.wanting(block.first + span.start, block.first + span.stop)
+            near = piece.widened(self.own_reach, hop)
+            own = estimates[..., near.first - wide.first : near.stop - wide.first]
+            refined = self.refine(near.audio[:, near.own], own)
+            pieces.append(refined[..., piece.first - near.first : piece.stop - near.first])
+        return namespace(estimates).concat(pieces, axis=2)
 
     def refine(self, audio: Array, estimates: Array) -> Array:
         """Correct estimates of shape (n_sources, n_channels, n_samples), so that they sum up."""

@@ -31,6 +31,13 @@ def test_the_denoiser_leaves_clean_speech_alone():
     assert snr(clean, load_denoiser().transform([clean])[0][0]) > 20
 
 
+def test_refining_a_block_in_pieces_changes_nothing(monkeypatch):
+    mixture = np.concatenate(speech()[0][:2]) + np.concatenate(speech()[0][3:1:-1])
+    whole = speech_model("refined").transform([mixture])[0]
+    monkeypatch.setattr("sknmfsep._stages.refined._PIECE_REACHES", 1)
+    assert snr(whole, speech_model("refined").transform([mixture])[0]) > 80
+
+
 def test_a_silent_noise_example_is_refused():
     with pytest.raises(ValueError, match="noise recording is silent"):
         load_denoiser(np.zeros(16000))
