@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 
 import matplotlib
 import pytest
@@ -11,6 +12,9 @@ from sknmfsep import save_model
 from sknmfsep._cli.main import main
 
 matplotlib.use("agg")
+# Under nohup or in the background these arrive ignored, and the program rightly leaves them so.
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture
